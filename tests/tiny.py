@@ -154,17 +154,12 @@ def change_study(folder, **sections):
 
 def run_jobs(folder, until="aggregate", only=None):
     """A study's jobs in this process, which spares each of them the import of torch. Returns its layout."""
-    from capmap.files import write_json
-    from capmap.jobs.running import run_job
+    from capmap.jobs.running import run_stages
     from capmap.layout import Layout
-    from capmap.plan import Plan
-    from capmap.stages import STAGES, jobs_of
+    from capmap.stages import stages_between
     from capmap.study_file import load_study
 
     with contextlib.chdir(folder):
-        plan, layout = Plan(load_study(["study.yaml"])), Layout.of("tiny")
-        write_json(layout.study, plan.study.model_dump())
-        for stage in only or list(STAGES)[: list(STAGES).index(until) + 1]:
-            for job in jobs_of(plan, stage) if stage != "join" else ():  # it serves only Snakemake
-                run_job(stage, layout.root, [f"{name}={value}" for name, value in job.items()])
+        layout = Layout.of("tiny")
+        run_stages(load_study(["study.yaml"]), layout, only or stages_between("fetch_model", until))
     return Layout(Path(folder) / layout.root)

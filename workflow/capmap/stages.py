@@ -141,6 +141,11 @@ STAGES = {
 }
 
 
+def stages_between(first: str, last: str) -> list[str]:
+    names = list(STAGES)
+    return names[names.index(first) : names.index(last) + 1]
+
+
 def typed(wildcards: Any) -> dict[str, Any]:
     return {name: int(value) if name in NUMBERED else value for name, value in wildcards.items()}
 

@@ -8,19 +8,35 @@ import torch.nn.functional as F
 from torch import Tensor
 
 CHUNK_TOKENS = 1024
+# Uncompiled, each pass over the logits is a trip to memory, unless they come in pieces that fit the cache.
+PIECE_WORDS = 1024
 
 
-def _chunk(hidden: Tensor, weight: Tensor, targets: Tensor, vocabulary: int, slopes: bool) -> tuple[Tensor, ...]:
-    logits = (hidden @ weight.T).float()
-    logits[:, vocabulary:] = -torch.inf
-    log_probs = logits.log_softmax(-1)
-    chosen = log_probs.gather(1, targets[:, None])[:, 0]
-    greedy = chosen >= log_probs.amax(-1)
+def _chunk(
+    hidden: Tensor, weight: Tensor, targets: Tensor, vocabulary: int, piece: int, slopes: bool
+) -> tuple[Tensor, ...]:
+    """A running softmax over the target's rivals. Leaving the target out keeps 1 - p exact where p is near 1."""
+    own = weight[targets].float()
+    logit = (hidden.float() * own).sum(-1)
+    top = torch.full_like(logit, torch.finfo(logit.dtype).min)
+    mass, pull = torch.zeros_like(logit), torch.zeros_like(own)
+    for first in range(0, vocabulary, piece):
+        words = weight[first : first + piece]
+        logits = (hidden @ words.T).float()
+        logits[:, vocabulary - first :] = -torch.inf
+        place = (targets - first)[:, None]
+        here = place.clamp(0, len(words) - 1)
+        logits.scatter_(1, here, logits.gather(1, here).masked_fill(here == place, -torch.inf))
+        previous, top = top, torch.maximum(top, logits.amax(-1))
+        fade, shares = (previous - top).exp(), logits.sub_(top[:, None]).exp_()
+        mass = mass * fade + shares.sum(-1)
+        if slopes:
+            pull = torch.addcmul(shares.to(weight.dtype) @ words, pull, fade[:, None])
+    odds = top + mass.log() - logit
     if not slopes:
-        return chosen, greedy
-    # d log p(target) / d hidden = (onehot - p) W
-    error = log_probs.exp_().neg_().scatter_add_(1, targets[:, None], torch.ones_like(chosen)[:, None])
-    return chosen, greedy, error.to(weight.dtype) @ weight
+        return -F.softplus(odds), logit >= top
+    # d log p(target) / d hidden = (1 - p) (the target's vector - its rivals' mean vector)
+    return -F.softplus(odds), logit >= top, (odds.sigmoid()[:, None] * (own - pull / mass[:, None])).to(weight.dtype)
 
 
 class _WithSlopes(torch.autograd.Function):
@@ -42,6 +58,7 @@ class Head:
         self.vocabulary, self.compiled = len(weight), compiled
         # An odd vocabulary size keeps the largest matrix product off a GPU's fast kernels.
         self.weight = F.pad(weight, (0, 0, 0, -len(weight) % 128)) if compiled else weight
+        self.piece = len(self.weight) if compiled else PIECE_WORDS
         self.chunk: Callable[..., tuple[Tensor, ...]] = torch.compile(_chunk, dynamic=False) if compiled else _chunk
 
     def __call__(self, hidden: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
@@ -50,7 +67,7 @@ class Head:
         states = F.pad(hidden.detach(), (0, 0, 0, padding)).split(CHUNK_TOKENS)
         with torch.no_grad():
             chunks = [
-                self.chunk(state, self.weight, wanted, self.vocabulary, hidden.requires_grad)
+                self.chunk(state, self.weight, wanted, self.vocabulary, self.piece, hidden.requires_grad)
                 for state, wanted in zip(states, F.pad(targets, (0, padding)).split(CHUNK_TOKENS), strict=True)
             ]
         values, greedy, *slopes = (torch.cat(parts)[: len(targets)] for parts in zip(*chunks, strict=True))

@@ -7,7 +7,7 @@ import signal
 import socket
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -15,7 +15,7 @@ from typing import Any
 from capmap.errors import InputError, suggest
 from capmap.files import read_json, write_json
 from capmap.layout import Layout
-from capmap.stages import STAGES, Shaping, job_name, settings_of, typed
+from capmap.stages import STAGES, Shaping, job_name, jobs_of, settings_of, typed
 from capmap.study import Study
 from capmap.yaml_file import validate
 
@@ -39,6 +39,14 @@ def main(stage: str, root: str, assignments: Sequence[str]) -> None:
     gc.set_threshold(200_000)
     run_job(stage, root, assignments)
     gc.freeze()
+
+
+def run_stages(study: Study, layout: Layout, stages: Iterable[str]) -> None:
+    """Every job of these stages, in this process. On a tiny model, importing torch takes longer than a job."""
+    write_json(layout.study, study.model_dump())
+    for stage in stages:
+        for job in jobs_of(Shaping(study), stage) if stage != "join" else ():  # it serves only Snakemake
+            run_job(stage, layout.root, [f"{name}={value}" for name, value in job.items()])
 
 
 def run_job(stage: str, root: str, assignments: Sequence[str]) -> None:
