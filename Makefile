@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Options for pytest, such as `make test ARGS="-k olmes"`.
 ARGS ?=
 
-.PHONY: run test test-slow lint format generated perf
+.PHONY: run test test-slow lint format generated perf world
 
 run: .venv/.run
 	$(BIN)/snakemake
@@ -30,6 +30,9 @@ generated: .venv/.dev
 
 perf: .venv/.dev
 	$(BIN)/python perf/peers.py $(ARGS)
+
+world: .venv/.dev
+	$(BIN)/python -m validation.world $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -24,7 +24,7 @@ rule all:
 rule map:
     """The map and its report, without unlearning."""
     input:
-        f"{layout.root}/map/report.html",
+        layout.map.report,
         flow.map_files,
 
 

@@ -22,7 +22,7 @@ if __name__ == "__main__":
     pages = pl.read_ndjson(DATA / "web" / "pages-*.jsonl.gz").sample(int(sys.argv[1]), seed=0)
     embedder = Embedder(Path(fetch_model(Labels().embedding)["path"]), choose_hardware(), Labels().max_tokens)
     documents = [Document(0, 0, (0, 0), len(text), text, ()) for text in pages["text"]]
-    for axis, ids in zip(["topic", "format"], by_embedding(load_taxonomy(), embedder)(documents), strict=True):
+    for axis, ids in zip(["topic", "format"], by_embedding(load_taxonomy(), embedder)(documents)(), strict=True):
         agreed = int((pages[f"{axis}_id"] == pl.Series(ids)).sum())
         low, high = binomtest(agreed, len(pages)).proportion_ci()
         print(f"{axis}: {agreed / len(pages):.1%} [{low:.1%}, {high:.1%}]")

@@ -1,14 +1,14 @@
 """Times each model stage beside its peer, on the same text and precision, and checks that they agree.
 
-    python perf/peers.py [sketch evaluate unlearn label]
+    python perf/peers.py [sketch evaluate unlearn label sketch_fp8]
 
 Both sides start from text, with their model loaded and warm. The peer runs at each of its batch sizes; its best counts.
 """
 
 import sys
 import tempfile
-import time
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -22,59 +22,24 @@ from datasets import Dataset
 from lm_eval.api.instance import Instance
 from lm_eval.models.huggingface import HFLM
 from peft import PeftModel
-from torch.nn.functional import cosine_similarity
 from transformers import AutoModelForCausalLM, AutoModelForSequenceClassification, AutoTokenizer
 
 import workloads
 from capmap import HOME
-from capmap.attribution.sketches import sketch_items
+from capmap.attribution.sketches import sketch_in_turns
 from capmap.attribution.store import write_tensors
 from capmap.benchmarks.scoring import Exam, requests
+from capmap.corpus.documents import Fields, read_documents
+from capmap.corpus.labelling import write_labels
+from capmap.corpus.model_labelling import by_classifiers
 from capmap.engine.adapters import Adapter
-from capmap.engine.hardware import choose_hardware
 from capmap.engine.language_model import LanguageModel
 from capmap.engine.sketching import Sketcher
 from capmap.engine.text_models import Classifier
+from capmap.taxonomy import load_taxonomy
+from racing import GPU, HARDWARE, LEAST_AGREEMENT, Result, race
 
-HARDWARE = choose_hardware()
-GPU = HARDWARE.device.type == "cuda"
 SIZES = workloads.ON_GPU if GPU else workloads.ON_CPU
-LEAST_AGREEMENT = 0.9999 if HARDWARE.precision == "fp32" else 0.97
-Result = dict[str, Any]
-
-
-def timed(work: Callable[[], Any]) -> tuple[float, Any]:
-    start = time.perf_counter()
-    result = work()
-    if GPU:
-        torch.cuda.synchronize()
-    return time.perf_counter() - start, result
-
-
-def race(
-    job: str,
-    amount: int,
-    unit: str,
-    ours: Callable[[], Any],
-    peers: dict[str, Callable[[], Any]],
-    least: float = LEAST_AGREEMENT,
-) -> Result:
-    """Every run returns a matrix. The agreement is the median cosine between their rows."""
-    first = timed(ours)[0] if GPU else None  # only a GPU compiles
-    seconds, mine = timed(ours)
-    runs = {}
-    for setting, peer in peers.items():
-        try:
-            runs[setting] = timed(peer)
-        except torch.OutOfMemoryError:
-            print(f"{job}: {setting} runs out of memory")
-    best = min(runs, key=lambda setting: runs[setting][0])
-    agreement = cosine_similarity(*(torch.as_tensor(m).double().cpu() for m in (mine, runs[best][1]))).median().item()
-    if not agreement >= least:
-        raise SystemExit(f"{job}: capmap and {best} disagree, with a cosine of {agreement:.5f}")
-    rates = {"ours": amount / seconds, "peer": amount / runs[best][0], "ratio": runs[best][0] / seconds}
-    details = {"peer_setting": best, "agreement": agreement, "warm_up_seconds": first and first - seconds}
-    return {"job": job, **rates, "unit": f"{unit}/s", "amount": amount, **details, **HARDWARE.describe()}
 
 
 def stock(kind: Any, folder: Path) -> Any:
@@ -90,17 +55,16 @@ def padded(tokenizer: Any, texts: list[str], size: int, limit: int) -> Iterator[
         yield chosen, tokenizer.pad({"input_ids": [ids[i] for i in chosen]}, return_tensors="pt").to(HARDWARE.device)
 
 
-def sketch(folder: Path, scratch: Path) -> Iterator[Result]:
+def sketch(folder: Path, scratch: Path, fp8: bool = False) -> Iterator[Result]:
     pl.DataFrame({"text": workloads.pages(SIZES.documents)}).write_parquet(shard := scratch / "shard.parquet")
     model, reference = LanguageModel.load(folder, HARDWARE), stock(AutoModelForCausalLM, folder)
-    sketcher, tokenizer = Sketcher(model, 1, 16, 0), AutoTokenizer.from_pretrained(folder)
+    sketcher, tokenizer = Sketcher(model, 1, 16, 0, fp8), AutoTokenizer.from_pretrained(folder)
     reference.get_input_embeddings().requires_grad_(True)
     processor = GradientProcessor(projection_dim=16, projection_seed=0)
 
     def ours() -> np.ndarray:
-        stored = sketch_items(
-            sketcher, model.encoder.documents(pl.read_parquet(shard)["text"].to_list(), SIZES.max_tokens)
-        )
+        texts = pl.read_parquet(shard)["text"].to_list()
+        stored = sketch_in_turns(sketcher, texts, [0] * len(texts), SIZES.max_tokens)
         write_tensors(scratch / "shard.safetensors", stored, {})
         return (stored["values.0"] * stored["scales.0"][..., None]).reshape(SIZES.documents, -1)
 
@@ -120,7 +84,7 @@ def sketch(folder: Path, scratch: Path) -> Iterator[Result]:
 
     tokens = sum(len(item.ids) for item in model.encoder.documents(workloads.pages(SIZES.documents), SIZES.max_tokens))
     peers = {f"bergson, {size} tokens a batch": partial(bergson, size) for size in SIZES.token_batches}
-    yield race("sketch", tokens, "tokens", ours, peers)
+    yield race("sketch" + "_fp8" * fp8, tokens, "tokens", model, ours, peers, 0.85 if fp8 else LEAST_AGREEMENT)
 
 
 def evaluate(folder: Path, scratch: Path) -> Iterator[Result]:
@@ -141,7 +105,7 @@ def evaluate(folder: Path, scratch: Path) -> Iterator[Result]:
     for name in "socialiqa", "arc_challenge", "mmlu_social_sciences", "mmlu_stem":
         table = workloads.questions(name, SIZES.questions)
         peers = {f"lm-eval, batches of {size}": partial(lm_eval, table, one) for size, one in harnesses.items()}
-        yield race(f"evaluate {name}", len(table), "questions", partial(ours, table), peers)
+        yield race(f"evaluate {name}", len(table), "questions", model, partial(ours, table), peers, rounds=1)
 
 
 def unlearn(folder: Path, scratch: Path) -> Iterator[Result]:
@@ -177,28 +141,43 @@ def unlearn(folder: Path, scratch: Path) -> Iterator[Result]:
 
     tokens = sum(len(item.ids) for item in encoder.documents(texts, limit))
     peers = {f"transformers + peft, batches of {size}": partial(peft, size) for size in SIZES.batches[:2]}
-    yield race("unlearn", tokens, "tokens", ours, peers, least=0.9)  # the two draw different dropout masks
+    yield race("unlearn", tokens, "tokens", adapter.model, ours, peers, least=0.9)  # their dropout masks differ
 
 
 def label(_: Path, scratch: Path) -> Iterator[Result]:
+    """Topic and format, with one classifier in both parts."""
     folder, texts, limit = workloads.classifier(scratch), workloads.pages(SIZES.labelled), 2 * SIZES.max_tokens
+    pl.DataFrame({"text": texts}).write_ndjson(file := scratch / "pages.jsonl")
     classifier, tokenizer = Classifier(folder, HARDWARE, limit), AutoTokenizer.from_pretrained(folder)
     reference = stock(AutoModelForSequenceClassification, folder)
+
+    labeller = by_classifiers(load_taxonomy(), [classifier] * 2, [classifier] * 2)
+
+    def ours() -> np.ndarray:
+        """Random weights give most pages one label, so the logits are compared."""
+        seen: list[np.ndarray] = []
+        classifier.logits = lambda sequences: seen.append(Classifier.logits(classifier, sequences)) or seen[-1]
+        write_labels(
+            scratch / "labels.parquet", read_documents([file], Fields("text", []), Counter()), labeller, 0, 1, 0
+        )
+        return np.concatenate(seen[1::2])
 
     @torch.no_grad()
     def transformers(size: int) -> torch.Tensor:
         logits = torch.empty(len(texts), 24, device=HARDWARE.device)
-        for chosen, inputs in padded(tokenizer, texts, size, limit):
-            logits[chosen] = reference(**inputs).logits.float()
+        for chosen, inputs in padded(tokenizer, pl.read_ndjson(file)["text"].to_list(), size, limit):
+            for _ in "topic", "format":
+                logits[chosen] = reference(**inputs).logits.float()
         return logits
 
     peers = {f"transformers, batches of {size}": partial(transformers, size) for size in SIZES.batches}
     tokens = sum(map(len, classifier.tokenize(texts)))
-    yield race("label", tokens, "tokens", lambda: classifier.logits(classifier.tokenize(texts)), peers)
+    yield race("label", tokens, "tokens", classifier, ours, peers)
 
 
 def main() -> None:
     jobs = {job.__name__: job for job in (sketch, evaluate, unlearn, label)}
+    jobs |= {"sketch_fp8": partial(sketch, fp8=True)} if GPU else {}
     if not workloads.DATA.is_dir():
         raise SystemExit(f"The timings use the real pages and questions in {workloads.DATA}. See docs/example.md.")
     results = []
@@ -208,7 +187,11 @@ def main() -> None:
             results += jobs[name](folder, Path(scratch))
             pl.DataFrame(results).write_csv(HOME / "results" / "perf.csv")
     with pl.Config(tbl_rows=-1, tbl_width_chars=160, fmt_str_lengths=50, float_precision=2):
-        print(pl.DataFrame(results).select("job", "ours", "peer", "ratio", "unit", "peer_setting"))
+        print(
+            pl.DataFrame(results).select(
+                "job", "ours", "peer", "ratio", "least_ratio", "most_ratio", "unit", "peer_setting"
+            )
+        )
 
 
 if __name__ == "__main__":

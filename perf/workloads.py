@@ -39,8 +39,8 @@ class Sizes:
     batches: tuple[int, ...]
 
 
-ON_CPU = Sizes(12, 384, 24, 24, 1, 4, (384, 1536), (1, 4))
-ON_GPU = Sizes(192, 4096, 400, 2000, 2, 16, (4096, 8192), (1, 4, 32))
+ON_CPU = Sizes(8, 1024, 24, 10, 1, 3, (1024, 2048), (1, 4))
+ON_GPU = Sizes(128, 4096, 400, 4096, 2, 16, (4096, 8192), (1, 4, 32))
 
 
 def pages(count: int) -> list[str]:

@@ -43,7 +43,7 @@ rule test:
     """Pair the arms, and test whether the targeted ones did more damage."""
     input:
         expand(layout.baseline, evaluated=study.benchmarks),
-        expand(layout.evaluation, benchmark=study.unlearned, seed=study.unlearning.seeds, evaluated=study.benchmarks),
+        expand(layout.evaluation, benchmark=study.targets, seed=study.unlearning.seeds, evaluated=study.benchmarks),
         layout.taxonomy,
     output:
         layout.damage,

@@ -17,15 +17,35 @@ rule count_words:
         flow.command("count_words")
 
 
+rule screen:
+    """Look for near-duplicates and for the benchmarks' questions in one shard."""
+    input:
+        layout.documents,
+        expand(layout.questions, benchmark=study.benchmarks),
+    output:
+        layout.screened,
+    log:
+        flow.log("screen"),
+    conda:
+        flow.environment
+    threads: flow.threads("screen")
+    resources:
+        **flow.resources("screen"),
+    params:
+        flow.settings("screen"),
+    shell:
+        flow.command("screen")
+
+
 rule report_map:
     """Analyse the map alone."""
     input:
         flow.evidence,
     output:
-        f"{layout.root}/map/report.html",
-        f"{layout.root}/map/findings.json",
-        directory(f"{layout.root}/map/figures"),
-        directory(f"{layout.root}/map/tables"),
+        layout.map.report,
+        layout.map.findings,
+        directory(layout.map.figures),
+        directory(layout.map.tables),
     log:
         flow.log("report_map"),
     conda:

@@ -28,6 +28,7 @@ rule aim:
         layout.directions,
     log:
         flow.log("aim"),
+    priority: 1  # with all that it needs, so that the first shards can be previewed
     conda:
         flow.environment
     threads: flow.threads("aim")

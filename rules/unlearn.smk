@@ -25,7 +25,7 @@ rule rescore:
 rule choose_forget:
     """Choose a pair's forget set and its control."""
     input:
-        flow.shortlist,
+        flow.ranking,
         ancient(flow.all_scores),
         flow.group("documents"),
     output:

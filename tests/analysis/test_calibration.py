@@ -83,6 +83,13 @@ def test_more_documents_are_not_advised_against_projection_error(rng):
     assert needed["ceiling"] == pytest.approx(0.5, abs=0.12)
 
 
+def test_more_documents_are_not_advised_for_bins_that_have_no_more(rng):
+    one, _ = draw_map(rng, 0.4 * rng.normal(size=(24, 24)), np.resize([64, 64, 4], (24, 24)), 4)
+    needed = noise.assess(one)["needed"]
+    assert (needed["documents_per_bin"], needed["ceiling_from"]) == (None, "short_bins")
+    assert needed["ceiling"] == pytest.approx(0.16 / (0.16 + 1 / 4 / 3), abs=0.06)
+
+
 def test_correction_removes_the_noise_that_two_maps_share(rng):
     a, other = 0.4 * rng.normal(size=(2, 24, 24))
     truths = a, 0.3 * a + 0.95 * other

@@ -177,9 +177,8 @@ def test_a_real_embedding_model_equals_mean_pooling_and_finds_plain_topics(llama
     )
     with torch.no_grad():
         states = [model(**tokenizer(t, truncation=True, max_length=256, return_tensors="pt"))[0].mean(1) for t in texts]
-    np.testing.assert_allclose(
-        Embedder(Path(folder), CPU, 8192).embed(texts), F.normalize(torch.cat(states)), atol=1e-5
-    )
+    embedder = Embedder(Path(folder), CPU, 8192)
+    np.testing.assert_allclose(embedder.embed(embedder.tokenize(texts)), F.normalize(torch.cat(states)), atol=1e-5)
 
     pages = ["The judge sentenced the thief.", "The gallery shows oil paintings.", "The doctor treated my fever."]
     tiny.write_study(tmp_path, llama, [[{"text": page} for page in pages]], labels={"method": "embedding"})

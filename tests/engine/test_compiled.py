@@ -1,6 +1,7 @@
 """The GPU's path: on a GPU where there is one, and on the CPU as far as torch allows."""
 
 import dataclasses
+from functools import partial
 
 import numpy as np
 import pytest
@@ -30,8 +31,8 @@ def fresh_compiler():
     torch.compiler.reset()
 
 
-def sketch(model):
-    rows = list(Sketcher(model, 2, 16, 0).sketch(ITEMS, range(2)))
+def sketch(model, fp8=False):
+    rows = list(Sketcher(model, 2, 16, 0, fp8).sketch(ITEMS, range(2)))
     order = np.argsort([member for members, _, _ in rows for member in members])
     return torch.cat([sketches for _, sketches, _ in rows]).cpu()[order].flatten(1)
 
@@ -58,7 +59,7 @@ def test_flex_attention_on_padded_rows_equals_attention_by_sequence(olmo):
     assert model.row_tokens > model.tokens
 
 
-@pytest.mark.parametrize("work", [sketch, gradient])
+@pytest.mark.parametrize("work", [sketch, partial(sketch, fp8=True), gradient])
 def test_blocks_trace_whole_and_share_their_compilations(olmo, work):
     """Flex attention has no backward pass on a CPU, so this traces the blocks around attention by sequence."""
     graphs = []
@@ -89,12 +90,20 @@ def test_another_row_or_projection_compiles_nothing_new(olmo):
     assert len(graphs) == 1
 
 
-def test_the_padded_head_equals_autograd():
+@pytest.mark.parametrize(("compiled", "words"), [(True, 100), (False, 2049)])  # padded; in pieces, the last of one word
+def test_the_head_equals_autograd(compiled, words):
     torch.manual_seed(0)
-    weight, hidden, targets = torch.randn(100, 8), torch.randn(1500, 8, requires_grad=True), torch.randint(100, (1500,))
+    weight, hidden = torch.randn(words, 8), torch.randn(1500, 8, requires_grad=True)
+    targets = torch.cat(
+        [torch.randint(words, (1000,)), (hidden[1000:-1] @ weight.T).argmax(1), torch.tensor([words - 1])]
+    )
     with torch.compiler.set_stance("force_eager"):
-        ours = Head(weight, compiled=True)(hidden, targets)[0]
-    plain, scale = -cross_entropy(hidden @ weight.T, targets, reduction="none"), torch.randn(1500)
+        ours, greedy = Head(weight, compiled)(hidden, targets)
+    assert torch.equal(greedy, (hidden @ weight.T).argmax(1) == targets)
+    plain, scale = (
+        -cross_entropy(hidden.double() @ weight.T.double(), targets, reduction="none").float(),
+        torch.randn(1500),
+    )
     torch.testing.assert_close(ours, plain)
     torch.testing.assert_close(*(torch.autograd.grad(values, hidden, scale) for values in (ours, plain)))
 
@@ -112,3 +121,11 @@ def test_bf16_agrees_with_fp32_on_the_cpu(olmo, work):
 def test_the_gpu_agrees_with_the_cpu(olmo, work, precision, row_tokens, least):
     ours = work(tiny.load(olmo, device="cuda", precision=precision, row_tokens=row_tokens))
     assert cosine_similarity(ours, work(tiny.load(olmo))).min() >= least
+
+
+@needs_gpu
+def test_fp8_on_the_gpu_agrees_with_its_simulation(olmo):
+    if torch.cuda.get_device_capability() < (8, 9):
+        pytest.skip("this GPU has no fp8")
+    ours = sketch(tiny.load(olmo, device="cuda", precision="bf16"), fp8=True)
+    assert cosine_similarity(ours, sketch(tiny.load(olmo), fp8=True)).min() >= 0.9

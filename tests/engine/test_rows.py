@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,6 +7,7 @@ from hypothesis import strategies as st
 
 import references
 import tiny
+from capmap.engine.hardware import ROW_TOKENS, choose_hardware
 from capmap.engine.rows import lay_out, pack, pack_sharing
 from capmap.tokens import Item
 
@@ -25,6 +28,14 @@ def test_rows_of_web_lengths_are_97_percent_full():
     assert lengths.sum() / len(pack(lengths.tolist(), 8192)) / 8192 > 0.97
 
 
+@pytest.mark.parametrize("median", [500, 1100])
+def test_an_unlearning_step_on_a_gpu_wastes_under_a_tenth_of_its_rows(median):
+    hardware = replace(choose_hardware("cpu", "fp32", ROW_TOKENS["cuda"]), compiled=True)
+    batches = np.clip(np.random.default_rng(0).lognormal(np.log(median), 1, (200, 16)), 8, 2048).astype(int)
+    loads = np.array([batch[row].sum() for batch in batches for row in pack(batch, hardware.row_tokens)])
+    assert loads.sum() / (loads + -loads % hardware.row_multiple).sum() > 0.9
+
+
 @given(sequences, st.integers(1, 30), st.booleans(), st.sampled_from([1, 8]))
 def test_each_token_sees_exactly_its_own_past(sequences, room, share, multiple):
     rows = pack_sharing(sequences, room) if share else pack(list(map(len, sequences)), room)
@@ -42,7 +53,7 @@ def test_each_token_sees_exactly_its_own_past(sequences, room, share, multiple):
 
 
 def shared_items():
-    prefix, *questions = (item.ids for item in tiny.random_items([30, 6, 11, 4]))
+    prefix, *questions = (item.ids for item in tiny.random_items([30, 6, 11, 4, 4]))
     options = [[7], [8], [7, 9, 10]]
     return [Item(np.concatenate([prefix, q, option]), 30 + len(q)) for q in questions for option in options]
 
@@ -53,7 +64,7 @@ def test_a_shared_prefix_is_computed_once_and_changes_nothing(architecture, mode
     expected = [-references.mean_loss(stock, item).item() * item.scored for item in items]
     np.testing.assert_allclose(model.score(items)[0], expected, rtol=1e-5)
     if model.packed:
-        assert model.tokens == 30 + (6 + 11 + 4) + 3 * 2
+        assert model.tokens == 30 + (6 + 11 + 4 + 4) + 4 * 2
 
 
 def test_dynamic_rope_is_not_packed(tmp_path):

@@ -1,19 +1,22 @@
 import json
 
 import numpy as np
+import polars as pl
 import pytest
 import torch
 from torch.nn.functional import cosine_similarity
 
 import references
 import tiny
-from capmap.attribution.sketches import sketch_items
+from capmap.attribution.sketches import sketch_in_turns, sketch_items
+from capmap.attribution.store import Sketches
+from capmap.engine import fp8
 from capmap.engine.sketching import Sketcher
 from capmap.errors import InputError
 from capmap.tokens import Item
 
 # Several are longer than the sliding windows, and one is scored from its middle, as a query is.
-ITEMS = [*tiny.random_items([5, 50, 23, 3, 70, 9]), Item(tiny.random_items([30], seed=1)[0].ids, start=26)]
+ITEMS = [*tiny.random_items([5, 50, 23, 3, 70, 9, 9]), Item(tiny.random_items([30], seed=1)[0].ids, start=26)]
 
 
 def sketches(model, items, under=range(2), projections=2):
@@ -79,9 +82,8 @@ def test_a_model_with_no_linear_layer_is_an_error(tmp_path):
 def test_skipped_documents_change_nothing_and_keep_their_places(llama):
     model = tiny.load(llama)
     sketcher, good = Sketcher(model, 2, 8, 0), tiny.texts()[:3]
-    clean = sketch_items(sketcher, model.encoder.documents(good, 40), [0, 1, 0])
-    items = model.encoder.documents(["", good[0], "a", good[1], good[2]], 40)
-    mixed = sketch_items(sketcher, items, [1, 0, 0, 1, 0])
+    clean = sketch_in_turns(sketcher, good, [0, 1, 0], 40)
+    mixed = sketch_in_turns(sketcher, ["", good[0], "a", good[1], good[2]], [1, 0, 0, 1, 0], 40)
     assert [mixed["rows.0"].tolist(), mixed["rows.1"].tolist()] == [[1, 4], [3]]
     assert mixed["tokens"].tolist() == [0, 40, 0, 40, 40]
     assert mixed["cut"].tolist() == [False, True, False, True, True]
@@ -94,6 +96,30 @@ def test_int8_keeps_each_layer(llama):
     stored = sketch_items(Sketcher(tiny.load(llama), 2, 8, 1), ITEMS)
     restored = torch.from_numpy(stored["values.1"] * stored["scales.1"][..., None])
     assert ((restored - exact[:, 1]).norm(dim=2) / exact[:, 1].norm(dim=2)).max() < 0.02
+
+
+@pytest.mark.parametrize("architecture", ["llama", "gpt2"])
+def test_fp8_is_close_and_does_not_depend_on_a_documents_neighbours(architecture, model_of):
+    def stored(rounded, **hardware):
+        made = sketch_items(Sketcher(tiny.load(model_of(architecture), **hardware), 1, 8, 0, rounded), ITEMS)
+        return torch.from_numpy(made["values.0"] * made["scales.0"][..., None]).flatten(1)
+
+    assert 0.9 < cosine_similarity(stored(True), stored(False)).min() < 0.9999
+    assert cosine_similarity(stored(True), stored(True, row_tokens=16)).min() > 0.9999
+
+
+def test_simulated_fp8_equals_torchs_scaled_product():
+    torch.manual_seed(0)
+    x, (weight, scale) = torch.randn(1, 32, 64) * torch.rand(1, 32, 1) ** 4, fp8.factor(torch.randn(48, 64), True)
+    tokens, token_scale = fp8.quantise(x[0])
+    expected = torch._scaled_mm(tokens, weight.T, token_scale, scale.T, out_dtype=torch.float32)
+    torch.testing.assert_close(fp8.times(x, weight, scale)[0], expected)
+
+
+def test_an_empty_shard_needs_no_model(llama, tmp_path):
+    layout = tiny.run_jobs(tiny.write_study(tmp_path, llama, sample={"docs_per_bin": 32, "block": 16}))
+    assert "device" not in Sketches(layout.sketch.format(shard=1)).about["counts"]
+    assert pl.read_csv(layout.influence)["documents"].to_list() == [16] * 6
 
 
 def test_the_fingerprint_follows_the_matrices(llama):

@@ -31,7 +31,7 @@ def finished(tmp_path_factory):
         documents=40,
         text=" ".join(HOSTILE),
         short=SHORT,
-        unlearning={"benchmarks": [BENCHMARK], "seeds": [0, 1, 2]},
+        unlearning={"benchmarks": [BENCHMARK], "seeds": [0, 1, 2], "pairs": ["documents", "bins"]},
     )
     results.report(study, layout)
     return study, layout

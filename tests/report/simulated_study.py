@@ -19,6 +19,7 @@ from capmap.study import Study
 
 MARKER = "zq7marker"
 QUESTIONS = 60
+QUESTION = "Would the neighbour who lent us her ladder last spring like to have it back now?"
 DESIGN = {
     "reasoning": {"social": "socialiqa", "stem": "arc_challenge"},
     "knowledge": {"social": "mmlu_social_sciences", "stem": "mmlu_stem"},
@@ -72,12 +73,15 @@ def simulate_study(folder, taxonomy, benchmarks, documents, signal=1.0, text="",
             )
         answers = _questions(rng).with_columns(cut=False).drop("log_prob")
         write_parquet(layout.answers.format(benchmark=name), answers)
+        questions = {"question": [0], "text": [QUESTION], "choices": [["yes", "no"]], "answer": [0]}
+        write_parquet(layout.questions.format(benchmark=name), pl.DataFrame(questions))
 
     _corpus(study, layout, folder, taxonomy, scores, text, rng)
     _atlas(study, layout, scores)
     results.aggregate(study, layout)
     for shard in Plan(study).shards:
         results.count_words(study, layout, shard)
+        results.screen(study, layout, shard)
     if study.unlearned:
         _unlearning(study, layout, rng)
         results.test(study, layout)
@@ -114,7 +118,15 @@ def _corpus(study, layout, folder, taxonomy, scores, text, rng):
     for role in "documents", "queries":
         write_json(layout.model.format(role=role), _model(study) | {"path": study.model.documents, "parameters": 1000})
     for job, state in enumerate(["done", "done", "failed"]):
-        record = {"stage": "sketch", "state": state, "started": job, "seconds": 90.0, "host": MARKER, "pid": 1}
+        record = {
+            "stage": "sketch",
+            "state": state,
+            "job": {"shard": job},
+            "started": job,
+            "seconds": 90.0,
+            "host": MARKER,
+            "pid": 1,
+        }
         record |= {"counts": {"device": "H100", "precision": "bf16", "tokens": 500}, "versions": {"torch": "2.14"}}
         write_json(layout.record.format(stage="sketch", job=job), record | {"settings": {"path": str(folder)}})
 
@@ -145,17 +157,28 @@ def _unlearning(study, layout, rng):
         if key["topic_id"] == skipped:
             write_json(folder / "arm.json", {"status": "skipped", "reason": "the topic has too few documents"})
             continue
-        write_json(folder / "arm.json", {"status": "trained", "documents": 4, "steps": 10, "stop": "step_limit"})
+        formats = {"formats": [0, 1]} if key["benchmark"].endswith("+bins") else {}
+        write_json(
+            folder / "arm.json", {"status": "trained", "documents": 4, "steps": 10, "stop": "step_limit"} | formats
+        )
         (folder / "adapter_config.json").write_text(json.dumps({"base_model_name_or_path": study.model.documents}))
         save_file({"lora_A": np.ones(2)}, folder / "adapter_model.safetensors")
+    for name, topic in product(study.unlearned, Plan(study).topics):
+        scores = np.random.default_rng(topic).normal(
+            size=(0 if topic == skipped else 1000, study.attribution.projections)
+        )
+        shortlist = pl.DataFrame({"by_projection": scores, "rescored": scores.mean(1)}).with_columns(chance=0.8)
+        write_parquet(layout.shortlist.format(benchmark=name, topic=topic), shortlist)
     first = next(iter(study.benchmarks))
     for evaluated in study.benchmarks:
         baseline = _questions(rng)
         write_parquet(layout.baseline.format(evaluated=evaluated), baseline)
-        for name, seed in product(study.unlearned, study.unlearning.seeds):
+        for name, seed in product(study.targets, study.unlearning.seeds):
             arms = [baseline.with_columns(topic_id=0, arm=pl.lit("")).clear()]
             for topic, arm in product(trained, ("influence", "random")):
-                lost = rng.random(QUESTIONS) < (0.4 if arm == "influence" and name == evaluated == first else 0.05)
+                lost = rng.random(QUESTIONS) < (
+                    0.4 if arm == "influence" and name.removesuffix("+bins") == evaluated == first else 0.05
+                )
                 after = {"correct": baseline["correct"].to_numpy() & ~lost, "log_prob": baseline["log_prob"] - lost}
                 arms.append(baseline.with_columns(**after, topic_id=topic, arm=pl.lit(arm)))
             write_parquet(layout.evaluation.format(benchmark=name, seed=seed, evaluated=evaluated), pl.concat(arms))

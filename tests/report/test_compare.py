@@ -5,6 +5,7 @@ import pytest
 
 from capmap.errors import InputError
 from capmap.report.commands import compare
+from report.simulated_study import BENCHMARK
 
 
 def test_a_pending_cell_stays_empty(paper, tmp_path, monkeypatch):
@@ -22,7 +23,7 @@ def test_a_pending_cell_stays_empty(paper, tmp_path, monkeypatch):
 def test_damage_is_the_median_pair(finished, tmp_path):
     _, layout = finished
     compare([Path(layout.root)], tmp_path)
-    median = pl.read_csv(layout.pairs)["d"].median()
+    median = pl.read_csv(layout.pairs).filter(benchmark=BENCHMARK)["d"].median()
     assert pl.read_csv(tmp_path / "comparison.csv")["simulated"][2].startswith(f"d = {median:+.2f} [")
 
 

@@ -53,7 +53,7 @@ def test_the_card_and_the_adapters(release):
     assert "fewer than 10 documents" in card and "64 of the atlas's 68" in card
     assert "</script>" not in card
     configs = list(release.rglob("adapter_config.json"))
-    assert len(configs) == len(list(release.rglob("adapter_model.safetensors"))) == 30
+    assert len(configs) == len(list(release.rglob("adapter_model.safetensors"))) == 60
     assert json.loads(configs[0].read_text())["base_model_name_or_path"] == "base"
 
 

@@ -13,7 +13,7 @@ from capmap.jobs import results
 from capmap.report.commands import analyse
 from capmap.report.text import latex
 from capmap.taxonomy import load_taxonomy
-from report.simulated_study import BENCHMARK, DESIGN, FOUR, HOSTILE, simulate_study
+from report.simulated_study import BENCHMARK, DESIGN, FOUR, HOSTILE, QUESTION, simulate_study
 
 
 def leads(path):
@@ -29,6 +29,23 @@ def test_a_planted_effect_is_found_and_skipped_arms_are_explained(finished):
     assert result["selectivity"] > 3
     assert findings["benchmarks"][BENCHMARK]["signature"][0]["bin"] == 0
     assert [(stage["jobs"], stage["gpu_seconds"]) for stage in findings["about"]["cost"]] == [(2, 180)]
+
+
+def test_pairs_of_bins_and_shortlists_are_reported_beside_pairs_of_documents(finished):
+    findings = read_json(finished[1].findings)
+    documents, bins = (findings["unlearning"]["benchmarks"][name] for name in (BENCHMARK, f"{BENCHMARK}+bins"))
+    assert f"Unlearning confirms that the chosen bins matter to {BENCHMARK}." in leads(finished[1].findings)
+    assert bins["bins"][0] == {"topic": HOSTILE[0], "formats": ["=1+1", "<i>x</i>"]}
+    assert bins["selectivity"] > 3
+    # The simulated shortlists are pure noise, and each document had four chances in five.
+    assert (documents["stability"], documents["missed"]) == pytest.approx((0.2, 0.2), abs=0.03)
+
+
+def test_questions_in_the_sample_are_a_warning(tmp_path, no_figures):
+    study, layout = simulate_study(tmp_path, taxonomy_of(2, 2), ["a"], 3, text=QUESTION.upper())
+    results.report(study, layout)
+    (warning,) = [one for one in read_json(layout.findings)["summary"] if "holds questions of a" in one["lead"]]
+    assert warning["detail"].startswith("a: 1 question in 12 documents.")
 
 
 def test_no_cell_of_any_table_is_a_formula(finished):

@@ -5,6 +5,7 @@ import torch
 
 import references
 import tiny
+from capmap.analysis.shortlists import assess_shortlist
 from capmap.files import read_json
 from capmap.shuffling import seed_of
 from capmap.study import Unlearning
@@ -67,6 +68,49 @@ def test_pairs_follow_the_protocol(llama, tmp_path):
     assert len(before) == len(after) == 6
     assert (after["log_prob"] != before["log_prob"]).all()
     assert pair["damage_influence"] == pytest.approx(100 * (before["correct"].mean() - after["correct"].mean()))
+
+
+@pytest.mark.parametrize("named", [None, {"arts": "guide"}])
+def test_a_pair_of_bins_forgets_the_chosen_bin_against_the_topics_other(llama, tmp_path, named):
+    settings = {"pairs": "bins", "bins": named, "topics": ["Arts", "Law"], "forget_documents": 4}
+    layout = tiny.run_jobs(tiny.write_study(tmp_path, llama, unlearning=settings), until="test")
+    scores = pl.read_parquet(layout.scores.format(benchmark="social", shard="*")).filter(topic_id=0)
+    chosen = (
+        1
+        if named
+        else scores.group_by("format_id").agg(pl.mean("score_ranking")).top_k(1, by="score_ranking")["format_id"][0]
+    )
+    forget = pl.read_parquet(layout.forget.format(benchmark="social+bins", topic=0, seed=0)).join(scores, "id")
+    assert (
+        sorted(forget.select("arm", "format_id").rows()) == [("influence", chosen)] * 4 + [("random", 1 - chosen)] * 4
+    )
+    assert forget["id"].n_unique() == 8
+    assert arm(layout, "influence", "social+bins")["formats"] == [chosen]
+    assert arm(layout, "influence", "social+bins", 2).get("reason") == (named and "no bin of the topic is named")
+    assert pl.read_csv(layout.pairs)["benchmark"].to_list() == ["social+bins"] * (1 if named else 2)
+
+
+@pytest.mark.parametrize(
+    ("leading", "forget", "expected"), [(1, 2, [3]), (1, 3, [3, 2]), (2, 1, [3, 2]), (9, 1, [3, 2, 1])]
+)
+def test_leading_bins_hold_a_forget_set_and_leave_a_control(leading, forget, expected):
+    scores = pl.DataFrame({"format_id": [0, 1, 2, 3] * 2}).with_columns(score_ranking=pl.col("format_id") / 1)
+    assert selection.leading_formats(scores, Unlearning(leading_bins=leading, forget_documents=forget)) == expected
+
+
+def test_the_reported_misses_of_a_shortlist_are_its_true_misses():
+    rng, settings = np.random.default_rng(0), Unlearning()
+    scores = rng.normal(size=(40_000, 1)) + 1.4 * rng.normal(size=(40_000, 16))
+    pool = pl.DataFrame({"score_ranking": scores[range(40_000), np.arange(40_000) % 16]}).with_row_index("id")
+    chosen = selection.shortlist(pool, settings)
+    rescored = scores[chosen["id"]]
+    chance = selection.chances(rescored, chosen, pool)
+    found = assess_shortlist(chosen.with_columns(by_projection=rescored, rescored=rescored.mean(1), chance=chance), 200)
+    missed = 1 - 200 / (scores.mean(1) >= np.sort(rescored.mean(1))[-200]).sum()
+    assert missed > 0.4
+    assert found["missed"] == pytest.approx(missed, abs=0.05)
+    assert found["stability_by_chance"] == 0.1 < found["stability"] < 0.8
+    assert selection.chances(rescored, chosen, chosen).min() == 1  # a whole topic misses nothing
 
 
 def test_the_authors_protocol_shares_one_random_arm(llama, tmp_path):

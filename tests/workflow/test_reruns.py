@@ -2,12 +2,15 @@
 
 import gzip
 import json
+import math
 import os
 import re
 import shutil
 
+import polars as pl
 import pytest
 from filelock import FileLock
+from polars.testing import assert_frame_equal
 
 import tiny
 from capmap.stages import STAGES, Shaping, job_name, jobs_of
@@ -103,9 +106,39 @@ def test_adding_a_benchmark_sketches_no_document_and_trains_nothing(study):
     assert jobs == singles("aggregate", "test", "report") | {
         **{stage: {"benchmark=probe"} for stage in ("fetch_questions", "sketch_queries", "aim")},
         "score": {"benchmark=probe,shard=0", "benchmark=probe,shard=1"},
+        "screen": {"shard=0", "shard=1"},
         "baseline": {"evaluated=probe"},
         "evaluate": evaluations([0, 1], ["probe"]),
     }
+
+
+def test_adding_pairs_of_bins_keeps_the_pairs_of_documents(study):
+    jobs = planned(tiny.change_study(study, unlearning={"pairs": ["documents", "bins"]}))
+    assert set(jobs) == {"choose_forget", "unlearn", "evaluate", "test", "report"}
+    assert jobs["unlearn"] == {arm.replace("social", "social+bins") for arm in arms(0, 1)}
+
+
+def test_a_preview_of_one_shard_is_the_map_of_a_study_that_small(study, llama, tmp_path):
+    results = study / "results/tiny"
+    for path in results / "sketches/shards/1.safetensors", *results.glob("scores/*/?.parquet"):
+        path.unlink()
+    assert "From 1 of 2 shards" in capmap(study, "preview", "study.yaml", "--reliability", "0.95")
+    small = tiny.run_jobs(tiny.write_study(tmp_path / "small", llama, sample={"docs_per_bin": 4}, **SETTINGS))
+    columns = ["benchmark", "topic_id", "format_id", "documents", "mean", "se"]
+    tables = (pl.read_csv(path, columns=columns) for path in (results / "preview/influence.csv", small.influence))
+    assert_frame_equal(*tables, rel_tol=1e-4)
+    needed = json.loads((results / "preview/findings.json").read_text())["benchmarks"]["social"]["noise"]["needed"]
+    seconds = json.loads((results / "logs/sketch/shard=0.json").read_text())["seconds"]
+    assert needed["reliability"] == 0.95
+    assert needed["further_shards"] == math.ceil(needed["documents_per_bin"] / 4) - 1
+    assert needed["further_hours"] == pytest.approx(seconds / 3600 * (needed["documents_per_bin"] / 4 - 1))
+
+
+def test_a_preview_uses_nothing_from_earlier_settings(study):
+    tiny.change_study(study, attribution={"damping": 0.5})
+    assert "--until aim" in capmap(study, "preview", "study.yaml", succeeds=False)
+    tiny.change_study(study, attribution={"seed": 1})
+    assert "No shard is sketched yet" in capmap(study, "preview", "study.yaml", succeeds=False)
 
 
 def test_redo_one_benchmark(study):

@@ -35,6 +35,10 @@ def _parser() -> argparse.ArgumentParser:
     sub.add_argument("--slurm", action="store_true", help="check the partitions even without a site file")
     on_study("status", "cluster.status:status", "Show what is done, running, failed and remaining.")
 
+    sub = on_study("preview", "reuse.commands:preview", "Map the shards finished so far, and price a wanted precision.")
+    sub.add_argument("--reliability", type=float, default=0.8, help="the wanted reliability (default: 0.8)")
+    sub.add_argument("--out", type=Path, help="the folder to write to (default: preview/ among the study's results)")
+
     sub = on_study("redo", "launch:redo", "Redo one benchmark, seed or shard, and what is made from it.")
     sub.add_argument("piece", metavar="benchmark=NAME|seed=N|shard=N")
     sub.add_argument("arguments", nargs=argparse.REMAINDER, help="Snakemake's options")

@@ -12,7 +12,7 @@ from capmap import HOME
 from capmap.errors import InputError, suggest
 from capmap.layout import Layout, each
 from capmap.plan import ARMS, Plan
-from capmap.study import Study
+from capmap.study import BINS, Study
 from capmap.study_file import load_study
 
 PIECE = re.compile(r"(benchmark|seed|shard)=(.*)")
@@ -62,14 +62,14 @@ def _piece(study: Study, piece: str) -> tuple[list[str], list[str]]:
     if kind == "shard":
         return each(layout.sketch, shard=[name]), each(layout.sketch, shard=[name])
     if kind == "seed":
-        arms = {plan.arm_folder(layout, b, t, int(name), a) for b in study.unlearned for t in plan.topics for a in ARMS}
-        ends = each(layout.evaluation, benchmark=study.unlearned, seed=[name], evaluated=study.benchmarks)
+        arms = {plan.arm_folder(layout, b, t, int(name), a) for b in study.targets for t in plan.topics for a in ARMS}
+        ends = each(layout.evaluation, benchmark=study.targets, seed=[name], evaluated=study.benchmarks)
         return sorted(map(str, arms)), ends
     # The design's query sketches shape the curvature, and so every other benchmark. They are kept.
     first = layout.directions if name in study.designed else layout.query_sketch
     ends = each(layout.scores, benchmark=[name], shard=plan.shards)
-    if name in study.unlearned:
-        ends += each(layout.evaluation, benchmark=[name], seed=seeds, evaluated=study.benchmarks)
+    targets = [target for target in study.targets if target.removesuffix(BINS) == name]
+    ends += each(layout.evaluation, benchmark=targets, seed=seeds, evaluated=study.benchmarks)
     return each(first, benchmark=[name]), ends
 
 

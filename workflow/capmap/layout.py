@@ -64,8 +64,15 @@ class Layout:
         self.tests = f"{root}/tests.csv"
 
         self.lexical_counts = f"{root}/sample/lexical/{{shard}}.parquet"
+        self.screened = f"{root}/sample/screened/{{shard}}.parquet"
         self.findings = f"{root}/findings.json"
         self.report = f"{root}/report.html"
         self.figures = f"{root}/figures"
         self.tables = f"{root}/tables"
         self.release = f"{root}/release"
+        self.preview = f"{root}/preview"
+
+    @property
+    def map(self) -> "Layout":
+        """For the report without unlearning."""
+        return Layout(f"{self.root}/map")

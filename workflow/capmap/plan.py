@@ -3,8 +3,9 @@
 from functools import cached_property
 from pathlib import Path
 
+from capmap.errors import InputError
 from capmap.layout import Layout, each
-from capmap.study import SHARED, Study
+from capmap.study import BINS, SHARED, Study
 from capmap.taxonomy import Taxonomy, load_taxonomy
 
 ARMS = ("influence", "random")
@@ -29,6 +30,17 @@ class Plan:
         chosen, axis = self.study.unlearning.topics, self.taxonomy.topics
         ids = range(len(axis)) if chosen is None else {axis.require(topic, "unlearning.topics") for topic in chosen}
         return sorted(ids)
+
+    @cached_property
+    def named_bins(self) -> dict[int, list[int]]:
+        """For each topic, the formats that the user wants forgotten."""
+        named: dict[int, list[int]] = {}
+        for name, formats in (self.study.unlearning.bins or {}).items():
+            if (topic := self.taxonomy.topics.require(name, "unlearning.bins")) not in self.topics:
+                raise InputError(f"unlearning.bins names '{name}', which unlearning.topics leaves out. Add it there.")
+            ids = [self.taxonomy.formats.require(one, f"unlearning.bins.{name}") for one in formats]
+            named[topic] = sorted({*named.get(topic, []), *ids})
+        return named
 
     @property
     def curvature_documents(self) -> int:
@@ -92,7 +104,8 @@ class Plan:
 
     def owner(self, benchmark: str, arm: str) -> str:
         """The benchmark under which an arm is filed."""
-        return SHARED if arm == "random" and self.study.unlearning.control == "shared" else benchmark
+        shared = arm == "random" and self.study.unlearning.control == "shared" and not benchmark.endswith(BINS)
+        return SHARED if shared else benchmark
 
     def follows_target(self, arm: str) -> bool:
         return arm == "random" and self.study.unlearning.control_stops == "with_target"

@@ -12,7 +12,7 @@ from capmap.benchmarks.definitions import define
 from capmap.errors import InputError
 from capmap.layout import Layout
 from capmap.plan import ARMS, Plan
-from capmap.study import SHARED, Study
+from capmap.study import BINS, Study
 
 NUMBERED = {"part", "tier", "shard", "topic", "seed"}
 
@@ -67,6 +67,13 @@ class Shaping(Plan):
     def whole(self) -> dict[str, Any]:
         return self.study.model_dump(exclude={"engine": {"device", "row_tokens"}})
 
+    def forgetting(self, benchmark: str, topic: int) -> dict[str, Any]:
+        settings = self.pick("unlearning", "forget_documents", "max_tokens")
+        if not benchmark.endswith(BINS):
+            return settings | self.pick("unlearning", "control", "shared_documents")
+        named = {"formats": self.named_bins.get(topic)}
+        return settings | (named if self.named_bins else self.pick("unlearning", "leading_bins"))
+
     def benchmark(self, name: str) -> dict[str, Any]:
         benchmark = self.study.benchmarks[name]
         own = benchmark.model_dump(include={"files", "examples", "shots", "form"})
@@ -103,7 +110,9 @@ STAGES = {
     "sample_curvature": Stage("corpus", (), lambda plan, job: {"documents": plan.curvature_documents}),
     "write_manifest": Stage("corpus"),
     "measure_skew": Stage("corpus"),
-    "sketch": Stage("sketching", ("shard",), lambda plan, job: plan.sketching, model=_always),
+    "sketch": Stage(
+        "sketching", ("shard",), lambda plan, job: plan.sketching | plan.pick("engine", "fp8"), model=_always
+    ),
     "sketch_curvature": Stage("sketching", (), lambda plan, job: plan.sketching, model=_always),
     "sketch_queries": Stage(
         "sketching",
@@ -120,21 +129,19 @@ STAGES = {
         "selection",
         ("benchmark", "topic"),
         lambda plan, job: plan.pick("unlearning", "shortlist", "forget_documents"),
+        version=2,
         model=lambda plan: plan.study.attribution.projections > 1,
     ),
-    "choose_forget": Stage(
-        "selection",
-        PAIR,
-        lambda plan, job: plan.pick("unlearning", "forget_documents", "max_tokens", "control", "shared_documents"),
-    ),
+    "choose_forget": Stage("selection", PAIR, lambda plan, job: plan.forgetting(job["benchmark"], job["topic"])),
     "choose_retain": Stage("selection", ("seed",), lambda plan, job: plan.pick("unlearning", "retain_documents")),
     "unlearn": Stage("unlearning", (*PAIR, "arm"), lambda plan, job: plan.training, model=_always),
     "baseline": Stage("evaluation", ("evaluated",), lambda plan, job: plan.precision, model=_always),
     "evaluate": Stage(
         "evaluation", ("benchmark", "seed", "evaluated"), lambda plan, job: plan.precision, model=_always
     ),
-    "test": Stage("results"),
+    "test": Stage("results", (), lambda plan, job: {"targets": plan.study.targets}),
     "count_words": Stage("results", ("shard",)),
+    "screen": Stage("results", ("shard",), lambda plan, job: {"benchmarks": list(plan.study.benchmarks)}),
     "report": Stage("results", (), lambda plan, job: plan.whole),
     "report_map": Stage("results", (), lambda plan, job: plan.whole),
     "export": Stage("results", (), lambda plan, job: plan.whole),
@@ -166,6 +173,13 @@ def check_study(study: Study) -> None:
         plan.benchmark(name)
     if plan.study.unlearned and not plan.topics:
         raise InputError("unlearning.topics is empty. To skip unlearning, set unlearning.benchmarks: [].")
+    if study.unlearned and "bins" in study.unlearning.pairs:
+        if len(plan.taxonomy.formats) < 2:
+            raise InputError("unlearning.pairs has `bins`, but a topic is one bin here. Add formats, or drop `bins`.")
+        for topic, formats in plan.named_bins.items():
+            if len(formats) in (0, len(plan.taxonomy.formats)):
+                name = plan.taxonomy.topics.names[topic]
+                raise InputError(f"unlearning.bins.{name}: name some formats, and leave others for the control.")
     if study.labels.format and "format" not in plan.taxonomy.axes:
         raise InputError(f"labels.format is set, but {study.labels.taxonomy} has no formats. List them, or drop it.")
 
@@ -182,14 +196,16 @@ def jobs_of(plan: Plan, stage: str) -> list[dict[str, Any]]:
         "part": plan.parts,
         "tier": range(plan.tier_of(plan.shards[-1]) + 1),
         "shard": plan.shards,
-        "benchmark": study.unlearned if testing else study.benchmarks,
+        "benchmark": study.targets if testing else study.benchmarks,
         "evaluated": study.benchmarks,
         "topic": plan.topics,
         "seed": study.unlearning.seeds,
         "arm": ARMS,
     }
-    if stage == "choose_forget" and study.unlearning.control == "shared":
-        ranges["benchmark"] = [*study.unlearned, SHARED]
+    if stage == "rescore":
+        ranges["benchmark"] = [name for name in study.targets if not name.endswith(BINS)]
+    if stage == "choose_forget":
+        ranges["benchmark"] = [plan.owner(name, arm) for name in study.targets for arm in ARMS]
     jobs = [dict(zip(wildcards, values, strict=True)) for values in product(*(ranges[name] for name in wildcards))]
     if stage == "unlearn":
         jobs = [job | {"benchmark": plan.owner(job["benchmark"], job["arm"])} for job in jobs]

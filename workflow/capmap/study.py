@@ -9,6 +9,8 @@ from capmap.yaml_file import Settings
 
 # The benchmark under which the random arms are filed when all benchmarks share them.
 SHARED = "_shared"
+# Pairs that forget bins are filed under their benchmark's name with this ending.
+BINS = "+bins"
 
 
 def _listed(given: Any) -> Any:
@@ -145,6 +147,12 @@ class Unlearning(Settings):
     """Names or ids. Default: all."""
     seeds: Annotated[list[NonNegativeInt], BeforeValidator(_listed)] = Field(default=[0, 1, 2], min_length=1)
     """A pair of arms is trained for each benchmark, topic and seed."""
+    pairs: Annotated[list[Literal["documents", "bins"]], BeforeValidator(_listed)] = Field(["documents"], min_length=1)
+    """What a targeted arm forgets: the topic's most influential `documents`, or documents of its leading `bins`."""
+    leading_bins: PositiveInt = 3
+    """How many of a topic's bins lead, for `pairs: bins`. More are taken if these hold less than a forget set."""
+    bins: dict[str, Strings] | None = None
+    """Your own bins in place of the leading ones, as `{topic: [format, ...]}`. Other topics get no pair of bins."""
     forget_documents: PositiveInt = 200
     """The size of a forget set. A topic needs twice as many sampled documents, or it is skipped."""
     shortlist: float = Field(default=0.05, gt=0, le=1)
@@ -152,7 +160,8 @@ class Unlearning(Settings):
     retain_documents: PositiveInt = 1000
     """Retain documents from each other topic."""
     control: Literal["matched", "shared"] = "matched"
-    """A control for each pair, matched in count and length; or one random arm shared by all benchmarks."""
+    """A control for each pair, matched in count and length; or one random arm shared by all benchmarks. A pair of
+    bins always has its own."""
     control_stops: Literal["with_target", "alone"] = "with_target"
     """Whether the control runs as many steps as its targeted arm, or follows the stop rules itself."""
     shared_documents: PositiveInt = 1000
@@ -184,6 +193,8 @@ class Unlearning(Settings):
     def _consistent(self) -> "Unlearning":
         if self.control == "shared" and self.control_stops != "alone":
             raise ValueError("a shared control has no one targeted arm to stop with. Set control_stops: alone.")
+        if self.bins and "bins" not in self.pairs:
+            raise ValueError("bins are named, but no pair forgets bins. Set pairs: [bins], or [documents, bins].")
         self.seeds = list(dict.fromkeys(self.seeds))
         return self
 
@@ -193,6 +204,8 @@ class Engine(Settings):
     """`auto` takes a CUDA GPU if the job sees one."""
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     """`auto` is bf16 where the hardware has it natively, and fp32 elsewhere."""
+    fp8: bool = False
+    """Sketch the shards with fp8 matrix products, on an Ada, Hopper or later GPU. A CPU only simulates them."""
     row_tokens: Annotated[int, Field(ge=16)] | None = None
     """Tokens packed into one row. Default: 8,192 on a GPU and 384 on a CPU. It changes no result."""
 
@@ -229,6 +242,12 @@ class Study(Settings):
     def unlearned(self) -> list[str]:
         chosen = self.unlearning.benchmarks
         return list(dict.fromkeys(chosen)) if chosen is not None else self.designed or list(self.benchmarks)
+
+    @property
+    def targets(self) -> list[str]:
+        """A name for each unlearned benchmark and kind of pair."""
+        endings = [ending for kind, ending in (("documents", ""), ("bins", BINS)) if kind in self.unlearning.pairs]
+        return [name + ending for ending in endings for name in self.unlearned]
 
     @property
     def unlearning_tokens(self) -> int:

@@ -18,7 +18,7 @@ from capmap.layout import Layout, each
 from capmap.plan import ARMS
 from capmap.sources import local_files, model_files
 from capmap.stages import NUMBERED, STAGES, Shaping, job_name, settings_of, typed
-from capmap.study import SHARED, Study
+from capmap.study import BINS, SHARED, Study
 from capmap.study_file import load_study
 
 
@@ -73,7 +73,7 @@ class Flow:
     @property
     def constraints(self) -> dict[str, str]:
         return dict.fromkeys(NUMBERED, r"\d+") | dict.fromkeys(
-            ["group", "role", "benchmark", "evaluated", "arm"], r"[\w.-]+"
+            ["group", "role", "benchmark", "evaluated", "arm"], r"[\w.+-]+"
         )
 
     # Inputs that depend on a job's wildcards.
@@ -98,9 +98,12 @@ class Flow:
         return self.group(f"texts-{self.plan.tier_of(int(job.shard))}")
 
     def all_scores(self, job: Any) -> list[str]:
-        return [] if job.benchmark == SHARED else [self.group(f"scores-{job.benchmark}")]
+        return [] if job.benchmark == SHARED else [self.group(f"scores-{job.benchmark.removesuffix(BINS)}")]
 
-    def shortlist(self, job: Any) -> list[str]:
+    def ranking(self, job: Any) -> list[str]:
+        """What a forget set is chosen by. The scores follow from a benchmark's directions."""
+        if job.benchmark.endswith(BINS):
+            return [self.layout.directions.format(benchmark=job.benchmark.removesuffix(BINS))]
         return [] if job.benchmark == SHARED else [self.layout.shortlist.format(**job)]
 
     def targeted_arm(self, job: Any) -> list[str]:
@@ -128,6 +131,7 @@ class Flow:
             *(layout.influence, layout.replicates, layout.taxonomy, layout.skew, layout.counts, layout.manifest),
             *each(layout.documents, shard=shards),
             *each(layout.lexical_counts, shard=shards),
+            *each(layout.screened, shard=shards),
             *each(layout.scores, benchmark=benchmarks, shard=shards),
             *each(layout.answers, benchmark=benchmarks),
         ]

@@ -1,16 +1,38 @@
 """What the unlearning experiment found for each benchmark."""
 
+import numpy as np
 import polars as pl
 
 from capmap.analysis.evidence import Unlearned
-from capmap.analysis.statistics import ALPHA, Finding
+from capmap.analysis.statistics import ALPHA, Finding, average
+from capmap.study import BINS
+from capmap.taxonomy import Taxonomy
 
 
-def unlearning_findings(unlearned: Unlearned) -> Finding:
+def unlearning_findings(unlearned: Unlearned, titles: dict[str, str], taxonomy: Taxonomy) -> Finding:
     targets = unlearned.tests["benchmark"].unique(maintain_order=True)
     return {
-        "benchmarks": {name: _target(unlearned, name) for name in targets},
+        "benchmarks": {name: _choice(unlearned, name, titles, taxonomy) | _target(unlearned, name) for name in targets},
         "baselines": unlearned.baselines.to_dicts(),
+    }
+
+
+def _choice(unlearned: Unlearned, name: str, titles: dict[str, str], taxonomy: Taxonomy) -> Finding:
+    """What the targeted arms forgot."""
+    of_bins, title = name.endswith(BINS), titles[name.removesuffix(BINS)]
+    arms = unlearned.arms.filter(benchmark=name, arm="influence").drop_nulls("formats")
+    bins = [
+        {"topic": taxonomy.topics.names[topic], "formats": [taxonomy.formats.names[i] for i in formats]}
+        for topic, formats in arms.select("topic_id", "formats").unique("topic_id", maintain_order=True).rows()
+    ]
+    shortlists = [row | {"topic": taxonomy.topics.names[row["topic_id"]]} for row in unlearned.shortlists.get(name, [])]
+    return {
+        "forgets": "bins" if of_bins else "documents",
+        "benchmark_title": title,
+        "title": f"{title}, bins" if of_bins else title,
+        "bins": bins,
+        "shortlists": shortlists,
+        **{key: average(np.array([row[key] for row in shortlists])) for key in ("stability", "missed")},
     }
 
 
@@ -32,7 +54,7 @@ def _target(unlearned: Unlearned, name: str) -> Finding:
         "topics": topics.to_dicts(),
         "without_topic": _without_extreme(topics),
         "damage": damage.to_dicts(),
-        **selectivity(damage.filter(arm="influence"), name),
+        **selectivity(damage.filter(arm="influence"), name.removesuffix(BINS)),
         "stops": trained.sort("arm", "stop").to_dicts(),
         "skipped": skipped.sort("reason").to_dicts(),
     }

@@ -3,6 +3,7 @@
 import polars as pl
 
 from capmap.errors import InputError
+from capmap.study import BINS
 
 PAIR = ["benchmark", "topic_id", "seed"]
 
@@ -41,7 +42,7 @@ def arm_damage(baseline: pl.DataFrame, evaluation: pl.DataFrame, source: str) ->
 
 def pair_up(damage: pl.DataFrame) -> pl.DataFrame:
     """A row for each topic and seed whose two arms were both trained, with the damage to its own benchmark."""
-    own = damage.filter(pl.col("benchmark") == pl.col("evaluated"))
+    own = damage.filter(pl.col("benchmark").str.strip_suffix(BINS) == pl.col("evaluated"))
     pairs = own.filter(arm="influence").join(own.filter(arm="random"), on=PAIR, suffix="_2", maintain_order="left")
     columns = {}
     for ending in VIEWS.values():

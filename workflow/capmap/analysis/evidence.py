@@ -1,10 +1,13 @@
 """Everything that a report is made from. Only the maps are required."""
 
+import math
 from dataclasses import dataclass, field
 
 import polars as pl
 
+from capmap.analysis.carriers import Carriers
 from capmap.analysis.maps import Bins, Map, maps_from_replicates
+from capmap.analysis.noise import WANTED_RELIABILITY
 from capmap.analysis.statistics import Finding
 from capmap.study import Contrast, Design
 from capmap.taxonomy import Taxonomy, plain
@@ -24,10 +27,35 @@ class Unlearned:
     damage: pl.DataFrame
     pairs: pl.DataFrame
     tests: pl.DataFrame
-    # benchmark, topic_id, seed, arm, status, reason, documents, steps, stop
+    # benchmark, topic_id, seed, arm, status, reason, documents, steps, stop, formats
     arms: pl.DataFrame
     # benchmark, questions, accuracy, log_prob: of the base model, on the held-out questions
     baselines: pl.DataFrame
+    # For each benchmark, `assess_shortlist` of each topic that was rescored.
+    shortlists: dict[str, list[Finding]]
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """The size of the sample, and what sketching it took."""
+
+    documents_per_bin: int
+    block: int
+    seconds: float
+    on_gpu: bool
+
+    @classmethod
+    def of(cls, documents_per_bin: int, block: int, records: list[Finding]) -> "Sampling":
+        """From the records of the `sketch` jobs."""
+        on_gpu = any(record["counts"].get("device", "cpu") != "cpu" for record in records)
+        return cls(documents_per_bin, block, sum(record["seconds"] for record in records), on_gpu)
+
+    def further_work(self, documents_per_bin: int) -> Finding:
+        """The shards that this many documents would add, and their sketching time at the study's own speed."""
+        now = self.documents_per_bin
+        shards = math.ceil(documents_per_bin / self.block) - math.ceil(now / self.block)
+        hours = self.seconds / 3600 * max(documents_per_bin - now, 0) / now
+        return {"further_shards": max(shards, 0), "further_hours": hours or None, "on_gpu": self.on_gpu}
 
 
 @dataclass(frozen=True)
@@ -43,6 +71,9 @@ class Evidence:
     unlearned: Unlearned | None = None
     # benchmark, topic_id, format_id, id, side, score, text: each bin's most supportive and most opposed documents
     documents: pl.DataFrame | None = None
+    carriers: dict[str, Carriers] = field(default_factory=dict)
+    sampling: Sampling | None = None
+    wanted_reliability: float = WANTED_RELIABILITY
     # The study's settings, models, corpus counts, cost and versions.
     about: Finding = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)

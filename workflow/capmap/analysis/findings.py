@@ -1,10 +1,9 @@
 """Every figure that a report states: the content of findings.json."""
 
-import math
-
 import numpy as np
 
 from capmap.analysis import diagnostics, noise, profiles, skew
+from capmap.analysis.carriers import carried_bins
 from capmap.analysis.causal import unlearning_findings
 from capmap.analysis.evidence import Evidence
 from capmap.analysis.lexical import lexical_profile
@@ -38,6 +37,7 @@ def find(evidence: Evidence) -> Finding:
             "possible_bins": bins.taxonomy.bins,
             "documents": int(np.nansum(documents)) if np.isfinite(documents).any() else None,
             "design": design,
+            "wanted_reliability": evidence.wanted_reliability,
             "benchmarks": benchmarks,
             "correlations": correlations,
             "contrasts": {
@@ -45,7 +45,7 @@ def find(evidence: Evidence) -> Finding:
                 for kind, pair in (design or {}).items()
             },
             "skew": None if evidence.skew is None else skew.corpus_skew(evidence.skew, bins),
-            "unlearning": unlearning_findings(evidence.unlearned) if evidence.unlearned else None,
+            "unlearning": evidence.unlearned and unlearning_findings(evidence.unlearned, titles, bins.taxonomy),
             "about": evidence.about,
             "bins": bins.table.to_dict(as_series=False) | {"token_share": share},
             "lexical": lexical,
@@ -62,12 +62,14 @@ def _lexical(evidence: Evidence) -> dict[str, Array]:
 
 def _benchmark(evidence: Evidence, name: str, share: Array, lexical: dict[str, Array]) -> Finding:
     one, bins, titles = evidence.maps[name], evidence.bins, evidence.titles
-    assessed = noise.assess(one)
-    if assessed["needed"] and assessed["needed"]["documents_per_bin"]:
-        assessed["needed"] |= _further_work(assessed["needed"]["documents_per_bin"], evidence.about)
+    assessed = noise.assess(one, evidence.wanted_reliability)
+    if evidence.sampling and assessed["needed"] and assessed["needed"]["documents_per_bin"]:
+        assessed["needed"] |= evidence.sampling.further_work(assessed["needed"]["documents_per_bin"])
     supported = noise.supported(one, assessed["verdict"])
     others = {other: evidence.maps[other] for other in evidence.core if other != name}
     signature = profiles.signature_bins(one, list(others.values()), supported)
+
+    carriers = evidence.carriers.get(name)
 
     def describe(position: int) -> Finding:
         return profiles.describe(one, bins, position) | {"supported": supported[position]}
@@ -95,6 +97,8 @@ def _benchmark(evidence: Evidence, name: str, share: Array, lexical: dict[str, A
         "correctness": None,
         "query_halves": None,
         "confounds": {},
+        "screened": carriers and carriers.counts,
+        "carried": carried_bins(carriers, one, bins, supported) if carriers else [],
         "z": one.z,
         "supported": supported,
     }
@@ -131,14 +135,3 @@ def _against_core(name: str, core: list[str], correlations: list[Finding]) -> Fi
     ranges = {key: [min(found), max(found)] if found else None for key, found in values.items()}
     nearest = max(rows, key=lambda other: rows[other]["pearson"])
     return ranges | {"mean": np.mean(values["pearson"]), "nearest": nearest}
-
-
-def _further_work(documents_per_bin: int, about: Finding) -> Finding:
-    """The shards that this many documents would add, and their sketching time at the study's own speed."""
-    if "settings" not in about:
-        return {}
-    sample = about["settings"]["sample"]
-    more = max(documents_per_bin - sample["docs_per_bin"], 0)
-    shards = math.ceil(documents_per_bin / sample["block"]) - math.ceil(sample["docs_per_bin"] / sample["block"])
-    seconds = sum(stage["seconds"] for stage in about["cost"] if stage["stage"] == "sketch")
-    return {"further_shards": max(shards, 0), "further_hours": seconds / 3600 * more / sample["docs_per_bin"] or None}

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import stats
 
 from capmap.analysis.maps import Cells, Map
-from capmap.analysis.statistics import ALPHA, Array, Finding, average
+from capmap.analysis.statistics import ALPHA, Array, Finding
 
 DRAWS = 499
 WANTED_RELIABILITY = 0.8
@@ -14,9 +14,11 @@ WANTED_RELIABILITY = 0.8
 # With fewer replicates there are too few ways to flip their signs for p to fall well under 0.05.
 _FLIP_REPLICATES = 7
 _CELLS_AT_ONCE = 50_000
+# A full bin may lack a few documents that were too short to sketch.
+_FULL_SHARE = 0.9
 
 
-def assess(one: Map) -> Finding:
+def assess(one: Map, wanted: float = WANTED_RELIABILITY) -> Finding:
     """`verdict` is signal, noise, unknown (nothing is replicated), no_errors (a bare table) or flat (there is no z)."""
     empty = dict.fromkeys(["p", "test", "reliability", "reliability_low", "reliability_high", "needed", "reason"])
     measured = np.isfinite(one.se)
@@ -45,7 +47,7 @@ def assess(one: Map) -> Finding:
         "reliability": reliability,
         "reliability_low": low,
         "reliability_high": high,
-        "needed": documents_needed(one, assumed, at_least=not signal),
+        "needed": documents_needed(one, assumed, wanted, at_least=not signal),
     }
 
 
@@ -99,26 +101,32 @@ def _agreement(sums: Array, weight: Array) -> Array:
     return (first**2 - second) @ weight / np.sqrt(np.maximum((second**2 - fourth) @ weight**2, 1e-30))
 
 
-def documents_needed(one: Map, reliability: float, at_least: bool) -> Finding | None:
+def documents_needed(one: Map, reliability: float, wanted: float, at_least: bool) -> Finding | None:
     """What the wanted reliability would take, where only the documents' share of the noise falls as 1/n."""
     measured = np.isfinite(one.se)
     now = float(np.max(one.documents[measured]))
-    if np.isnan(now) or (reliability >= WANTED_RELIABILITY and not at_least):
+    if np.isnan(now) or (reliability >= wanted and not at_least):
         return None
-    allowed = reliability * (1 - WANTED_RELIABILITY) / WANTED_RELIABILITY
-    noise = 1 - reliability
-    falls = 1.0
-    if one.cells and one.cells.projected and not at_least:
-        told = measured & np.isfinite(one.cells.document_noise)
-        if told.sum() * 2 > measured.sum() and one.se[told].any():
-            falls = min(1.0, average(one.cells.document_noise[told]) / average(one.se[told] ** 2))
-    floor = noise * (1 - falls)
+    allowed, noise = reliability * (1 - wanted) / wanted, 1 - reliability
+    # The shares of the noise that stay: in bins that the corpus cannot fill, and in the others from the projections.
+    stays = {"short_bins": 0.0, "projections": 0.0}
+    told = measured & np.isfinite(one.cells.document_noise) if one.cells else np.zeros_like(measured)
+    if one.cells and not at_least and told.sum() * 2 > measured.sum() and one.se[told].any():
+        squared, full = one.se**2, one.documents >= _FULL_SHARE * now
+        stays["short_bins"] = squared[measured & ~full].sum() / squared[measured].sum()
+        if one.cells.projected and squared[told & full].any():
+            falling = min(1.0, one.cells.document_noise[told & full].sum() / squared[told & full].sum())
+            stays["projections"] = (1 - stays["short_bins"]) * (1 - falling)
+    floor = noise * sum(stays.values())
     documents = None
     if allowed > floor:
-        documents = max(math.ceil(now * noise * falls / (allowed - floor)), int(now) * 2 if at_least else int(now) + 1)
+        documents = max(
+            math.ceil(now * (noise - floor) / (allowed - floor)), int(now) * 2 if at_least else int(now) + 1
+        )
     return {
-        "reliability": WANTED_RELIABILITY,
+        "reliability": wanted,
         "documents_per_bin": documents,
         "at_least": at_least,
         "ceiling": reliability / (reliability + floor),
+        "ceiling_from": max(stays, key=stays.__getitem__) if floor else None,
     }

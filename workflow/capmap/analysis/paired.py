@@ -1,11 +1,14 @@
 """Does forgetting the influential documents do more damage than forgetting their controls?"""
 
+from itertools import product
+
 import numpy as np
 import polars as pl
 from scipy import stats
 
 from capmap.analysis.damage import VIEWS
 from capmap.analysis.statistics import Array, Finding, adjust, margin, plain_values, varies
+from capmap.study import BINS
 
 DRAWS = 2000
 
@@ -47,11 +50,11 @@ def topic_test(d: Array, topics: Array) -> Finding:
 
 
 def paired_tests(pairs: pl.DataFrame, benchmarks: list[str]) -> pl.DataFrame:
-    """The rows of tests.csv. Each view is a Benjamini-Hochberg family of its own: two tests for each benchmark."""
+    """The rows of tests.csv. Each view and kind of pair is a Benjamini-Hochberg family of its own."""
     rows = []
-    for (measure, questions), ending in VIEWS.items():
+    for of_bins, ((measure, questions), ending) in product((False, True), VIEWS.items()):
         family = []
-        for name in benchmarks:
+        for name in [name for name in benchmarks if name.endswith(BINS) == of_bins]:
             own = pairs.filter(benchmark=name).drop_nulls(f"d{ending}")
             d = own[f"d{ending}"].to_numpy()
             view = {"benchmark": name, "measure": measure, "questions": questions}

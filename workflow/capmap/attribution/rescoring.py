@@ -19,9 +19,12 @@ def rescore_items(
     matrices = [sketcher.model.tensor(whitening[f"whitening.{k}"]) for k in projections]
     aims = sketcher.model.tensor(direction)
     scores = np.empty((len(items), len(projections)))
+    scored = (
+        (members, [unit_vectors(sketches[:, k], matrices[k]) @ aims[k] for k in projections])
+        for members, sketches, _ in sketcher.sketch(items, projections)
+    )
     with progress("Rescoring", len(items), "documents") as bar:
-        for members, sketches, _ in sketcher.sketch(items, projections):
-            for k in projections:
-                scores[members, k] = (unit_vectors(sketches[:, k], matrices[k]) @ aims[k]).cpu()
+        for members, columns in sketcher.model.hardware.behind(scored):
+            scores[members] = np.column_stack(columns)
             bar.update(len(members))
     return scores

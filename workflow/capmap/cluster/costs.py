@@ -130,6 +130,7 @@ def job_costs(plan: Plan, sizes: Sizes, gpu_speed: float = 1.0) -> dict[str, Cos
         "baseline": on_gpu(exam),
         "evaluate": on_gpu(2 * len(plan.topics) * exam, storage=20 * len(plan.topics) * sizes.questions),
         "count_words": Cost(shard / 200, 40 * text * shard),
-        **dict.fromkeys(["report", "report_map", "export"], Cost(60 + 5 * len(plan.shards), 500 * sampled)),
+        "screen": Cost(shard / 200, 1e9 + 12 * text * shard, 100 * shard),
+        **dict.fromkeys(["report", "report_map", "export"], Cost(60 + 5 * len(plan.shards), 800 * sampled)),
     }
     return {stage: costs.get(stage, Cost()) for stage in STAGES}

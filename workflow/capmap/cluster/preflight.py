@@ -14,10 +14,9 @@ from capmap import hub
 from capmap.benchmarks.loading import load_questions
 from capmap.cluster import slurm
 from capmap.cluster.site import Site, site_path
-from capmap.corpus.documents import PATIENCE, read_documents
+from capmap.corpus.documents import PATIENCE, fields_of, read_documents
 from capmap.corpus.labelling import by_columns
 from capmap.errors import InputError, suggest
-from capmap.jobs.corpus import fields_of
 from capmap.plan import Plan
 from capmap.sources import is_on_hub, local_files
 

@@ -10,8 +10,10 @@ from typing import Any
 import xxhash
 
 from capmap.errors import InputError, suggest
+from capmap.plan import Plan
 from capmap.progress import progress
 from capmap.records import ABSENT, Record, field_names, is_null, lookup, read_records
+from capmap.study import Study
 
 # What is kept of a document's text: over 12 characters for each token that a study may ask for.
 MAX_CHARACTERS = 200_000
@@ -31,6 +33,14 @@ class Fields:
     @property
     def names(self) -> list[str]:
         return [self.text, *(name for options in self.labelling for name in options)]
+
+
+def fields_of(study: Study) -> Fields:
+    plan, corpus = Plan(study), study.corpus
+    if study.labels.method == "columns":
+        return Fields(corpus.text, [[column] for column in plan.label_sources.values()])
+    urls = [[corpus.url] if corpus.url else URL_FIELDS] if plan.uses_url else []
+    return Fields(corpus.text, urls, required=bool(corpus.url))
 
 
 @dataclass(slots=True)

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from capmap.ahead import ahead
 from capmap.corpus.deduplication import HASH
 from capmap.corpus.documents import Document
 from capmap.corpus.exchange import frames, write_keyed
@@ -20,7 +21,9 @@ LABELS = pl.Schema({"part": pl.UInt32, "file": pl.UInt32, "row": pl.UInt64, **HA
 BATCH_DOCUMENTS = 2048
 
 # For each axis of the taxonomy that has more than one label: each document's id, or None.
-Labeller = Callable[[Sequence[Document]], Sequence[Sequence[int | None]]]
+Labels = Sequence[Sequence[int | None]]
+# It tokenises at once, and returns the model's part of the work. So one batch can be made ready during another.
+Labeller = Callable[[Sequence[Document]], Callable[[], Labels]]
 
 
 def by_columns(taxonomy: Taxonomy, files: Sequence[Path]) -> Labeller:
@@ -35,7 +38,11 @@ def by_columns(taxonomy: Taxonomy, files: Sequence[Path]) -> Labeller:
             known[number][str(value)] = axis.require(value, place)
         return known[number][str(value)]
 
-    return lambda documents: [[label_id(document, number) for document in documents] for number in range(len(known))]
+    def label(documents: Sequence[Document]) -> Callable[[], Labels]:
+        ids = [[label_id(document, number) for document in documents] for number in range(len(known))]
+        return lambda: ids
+
+    return label
 
 
 def write_labels(
@@ -43,14 +50,17 @@ def write_labels(
 ) -> Counter[str]:
     counts = Counter(labelled=0, outside_fraction=0, no_label=0)
 
-    def rows() -> Iterator[tuple[int, ...]]:
+    def batches() -> Iterator[tuple[list[Document], Callable[[], Labels]]]:
         stream = iter(documents)
         while batch := list(islice(stream, BATCH_DOCUMENTS)):
             inside = scramble(np.array([d.hash[0] for d in batch], np.uint64), "fraction", seed) / 2.0**64 <= fraction
             counts["outside_fraction"] += int((~inside).sum())
-            if not (batch := list(compress(batch, inside))):
-                continue
-            for d, topic, *formats in zip(batch, *labeller(batch), strict=True):
+            if batch := list(compress(batch, inside)):
+                yield batch, labeller(batch)
+
+    def rows() -> Iterator[tuple[int, ...]]:
+        for batch, labels in ahead(batches()):
+            for d, topic, *formats in zip(batch, *labels(), strict=True):
                 if topic is None or None in formats:
                     counts["no_label"] += 1
                 else:

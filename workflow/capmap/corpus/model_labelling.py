@@ -1,11 +1,12 @@
 """Labelling by sequence classifiers, or by an embedding's similarity to the labels' descriptions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
 from capmap.corpus.documents import Document
-from capmap.corpus.labelling import Labeller
+from capmap.corpus.labelling import Labeller, Labels
 from capmap.engine.text_models import Classifier, Embedder
 from capmap.errors import InputError
 from capmap.taxonomy import Axis, Taxonomy
@@ -34,9 +35,9 @@ def by_classifiers(taxonomy: Taxonomy, with_url: Sequence[Classifier], without_u
         for group in (without_url, with_url)
     ]
 
-    def label(documents: Sequence[Document]) -> list[list[int]]:
+    def label(documents: Sequence[Document]) -> Callable[[], Labels]:
         urls = [document.values[0] if document.values else None for document in documents]
-        ids = np.empty((len(taxonomy.axes), len(documents)), int)
+        passes = []
         for has_url, group in enumerate(groups):
             chosen = [i for i, url in enumerate(urls) if bool(url) == has_url]
             texts = [f"{urls[i]}\n\n{documents[i].text}" if has_url else documents[i].text for i in chosen]
@@ -44,20 +45,28 @@ def by_classifiers(taxonomy: Taxonomy, with_url: Sequence[Classifier], without_u
             for axis, (classifier, known) in enumerate(group if chosen else []):
                 if classifier.tokenization not in tokenized:
                     tokenized[classifier.tokenization] = classifier.tokenize(texts)
-                ids[axis, chosen] = known[classifier.logits(tokenized[classifier.tokenization]).argmax(1)]
-        return ids.tolist()
+                passes.append((axis, chosen, classifier, known, tokenized[classifier.tokenization]))
+
+        def run() -> Labels:
+            ids = np.empty((len(taxonomy.axes), len(documents)), int)
+            for axis, chosen, classifier, known, sequences in passes:
+                ids[axis, chosen] = known[classifier.logits(sequences).argmax(1)]
+            return ids.tolist()
+
+        return run
 
     return label
 
 
 def by_embedding(taxonomy: Taxonomy, embedder: Embedder) -> Labeller:
-    anchors = [
-        embedder.embed([f"{label.name}: {label.description}".removesuffix(": ") for label in axis.root])
+    described = [
+        [f"{label.name}: {label.description}".removesuffix(": ") for label in axis.root]
         for axis in taxonomy.axes.values()
     ]
+    anchors = [embedder.embed(embedder.tokenize(texts)) for texts in described]
 
-    def label(documents: Sequence[Document]) -> list[list[int]]:
-        vectors = embedder.embed([document.text for document in documents])
+    def nearest(sequences: Sequence[np.ndarray]) -> Labels:
+        vectors = embedder.embed(sequences)
         return [(vectors @ axis.T).argmax(1).tolist() for axis in anchors]
 
-    return label
+    return lambda documents: partial(nearest, embedder.tokenize([document.text for document in documents]))

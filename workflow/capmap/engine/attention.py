@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from functools import cache
+from itertools import groupby
 from typing import Any
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -17,23 +19,24 @@ PACKED = "capmap_packed"
 
 
 class BySequence:
-    """Uncompiled: one attention call for each sequence, since a dense mask over the row would waste most of it."""
+    """Uncompiled: a dense mask over the row would waste most of it. Neighbours of one length share a call."""
 
-    def __init__(self, row: Row, causal: bool, device: torch.device) -> None:
+    def __init__(self, row: Row, causal: bool, hardware: Hardware) -> None:
         self.causal = causal
-        self.sizes = [size for size in row.added if size]
-        self.borrowed = [
-            torch.from_numpy(path).to(device) if size < len(path) else None
-            for path, size in zip(row.paths, row.added, strict=True)
-            if size
-        ]
+        self.sizes: list[int] = []
+        self.calls: list[tuple[int, Tensor | None]] = []  # how many sequences; where all their keys lie, if borrowed
+        adding = [(path, size) for path, size in zip(row.paths, row.added, strict=True) if size]
+        for (length, size), alike in groupby(adding, lambda one: (len(one[0]), one[1])):
+            paths = [path for path, _ in alike]
+            self.sizes.append(len(paths) * size)
+            self.calls.append((len(paths), hardware.tensor(np.concatenate(paths)) if size < length else None))
 
     def __call__(self, q: Tensor, k: Tensor, v: Tensor, scale: float | None, window: int | None) -> Tensor:
         outputs = []
-        pieces = zip(self.borrowed, *(x.split(self.sizes, 2) for x in (q, k, v)), strict=True)
-        for path, queries, keys, values in pieces:
+        for (count, path), *pieces in zip(self.calls, *(x.split(self.sizes, 2) for x in (q, k, v)), strict=True):
             if path is not None:
-                keys, values = k.index_select(2, path), v.index_select(2, path)
+                pieces[1:] = k.index_select(2, path), v.index_select(2, path)
+            queries, keys, values = (x.squeeze(0).unflatten(1, (count, -1)).transpose(0, 1) for x in pieces)
             mask, length = None, keys.shape[2]
             if path is not None or (window is not None and length > window):
                 position = torch.arange(length, device=q.device)
@@ -42,8 +45,8 @@ class BySequence:
             output = F.scaled_dot_product_attention(
                 queries, keys, values, mask, is_causal=self.causal and mask is None, scale=scale, enable_gqa=True
             )
-            outputs.append(output.transpose(1, 2))
-        return torch.cat(outputs, 1)
+            outputs.append(output.transpose(1, 2).flatten(0, 1))
+        return (torch.cat(outputs) if outputs[1:] else outputs[0])[None]
 
 
 @cache
@@ -51,21 +54,21 @@ def _block_mask_maker() -> Callable[..., BlockMask]:
     return torch.compile(create_block_mask, dynamic=False)
 
 
-def _block_mask(row: Row, causal: bool, window: int | None, device: torch.device) -> BlockMask:
-    reach, positions = (torch.from_numpy(array).to(device) for array in (row.reach, row.positions))
+def _block_mask(row: Row, causal: bool, window: int | None, hardware: Hardware) -> BlockMask:
+    reach, positions = hardware.tensor(row.reach), hardware.tensor(row.positions)
 
     def visible(batch: Tensor, head: Tensor, q: Tensor, k: Tensor) -> Tensor:
         seen = (k <= q) & (q < reach[k]) if causal else reach[q] == reach[k]
         return seen if window is None else seen & (positions[q] - positions[k] < window)
 
-    return _block_mask_maker()(visible, None, None, len(reach), len(reach), device=device)
+    return _block_mask_maker()(visible, None, None, len(reach), len(reach), device=hardware.device)
 
 
 def packing(row: Row, hardware: Hardware, *, causal: bool = True, window: int | None = None) -> Any:
     """What a packed model takes as its `packing` argument. `window` is that of its sliding layers, if any."""
     if hardware.compiled:
-        return {size: _block_mask(row, causal, size, hardware.device) for size in {None, window}}
-    return BySequence(row, causal, hardware.device)
+        return {size: _block_mask(row, causal, size, hardware) for size in {None, window}}
+    return BySequence(row, causal, hardware)
 
 
 def _attend(

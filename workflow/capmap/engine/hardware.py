@@ -1,11 +1,16 @@
 """The device, the precision and what follows from them."""
 
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
+import numpy as np
 import torch
+from torch import Tensor
 
 from capmap.errors import InputError
+
+Key = TypeVar("Key")
 
 PRECISIONS = {"fp32": torch.float32, "bf16": torch.bfloat16}
 # A CPU is fastest on rows whose activations stay in its cache.
@@ -28,6 +33,29 @@ class Hardware:
     def row_multiple(self) -> int:
         """Four row sizes at most, in whole blocks of flex attention."""
         return max(self.row_tokens // 4 // 128, 1) * 128 if self.compiled else 1
+
+    def tensor(self, array: np.ndarray) -> Tensor:
+        """A plain copy to a GPU would wait for all the work that is queued there."""
+        tensor = torch.from_numpy(array)
+        return tensor.pin_memory().to(self.device, non_blocking=True) if self.device.type == "cuda" else tensor
+
+    def behind(self, results: Iterable[tuple[Key, Sequence[Tensor]]]) -> Iterator[tuple[Key, list[np.ndarray]]]:
+        """Each result on the host, once the next is under way, so that the device never waits for its reader."""
+
+        def arrived(key: Key, copies: list[Tensor], event: Any) -> tuple[Key, list[np.ndarray]]:
+            event.synchronize()
+            return key, [copy.numpy() for copy in copies]
+
+        held = None
+        for key, tensors in results:
+            copies = [tensor.to("cpu", non_blocking=True) for tensor in tensors]
+            event = torch.get_device_module(self.device).Event()
+            event.record()
+            if held:
+                yield arrived(*held)
+            held = key, copies, event
+        if held:
+            yield arrived(*held)
 
     def describe(self) -> dict[str, Any]:
         name = torch.cuda.get_device_name(self.device) if self.device.type == "cuda" else "cpu"

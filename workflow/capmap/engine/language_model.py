@@ -52,8 +52,9 @@ class LanguageModel(Runner):
         log_probs, greedy = np.empty(len(items)), np.empty(len(items), bool)
         inputs = [item.inputs for item in items]
         with progress("Scoring", len(items), "sequences") as bar:
-            for row, scores in self.over_rows(inputs, lambda row: self.score_row(row, items), share=True):
-                log_probs[row.members], greedy[row.members] = (score.cpu().numpy() for score in scores)
+            rows = self.over_rows(inputs, lambda row: self.score_row(row, items), share=True)
+            for row, scores in self.hardware.behind(rows):
+                log_probs[row.members], greedy[row.members] = scores
                 bar.update(len(row.members))
         if not np.isfinite(log_probs).all():
             raise FloatingPointError("The model gave log-probabilities that are not finite.")

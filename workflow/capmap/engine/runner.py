@@ -83,7 +83,7 @@ class Runner:
             block.training = True  # the block alone: transformers asks for it, and the dropout inside must stay off
 
     def tensor(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(self.hardware.device)
+        return self.hardware.tensor(array)
 
     def hidden_states(self, row: Row) -> Tensor:
         """(tokens, width), for a packed model."""

@@ -9,6 +9,7 @@ from bergson.collector.collector import create_module_projection_matrix
 from torch import Tensor, nn
 from transformers.pytorch_utils import Conv1D
 
+from capmap.engine.fp8 import factor, require_fp8, times
 from capmap.engine.language_model import LanguageModel
 from capmap.engine.rows import Row
 from capmap.errors import InputError
@@ -26,16 +27,24 @@ class _Tap(torch.autograd.Function):
 
     @staticmethod
     def forward(
-        ctx: Any, x: Tensor, sink: Tensor, weight: Tensor, bias: Tensor | None, left: Tensor, right: Tensor
+        ctx: Any,
+        x: Tensor,
+        sink: Tensor,
+        left: Tensor,
+        right: Tensor,
+        weight: Tensor,
+        scale: Tensor | None,
+        transposed: Tensor,
+        transposed_scale: Tensor | None,
     ) -> Tensor:
-        ctx.save_for_backward(weight, left, x @ right.T)
-        return nn.functional.linear(x, weight, bias)
+        ctx.save_for_backward(left, x @ right.T, transposed, transposed_scale)
+        return times(x, weight, scale)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        weight, left, projected = ctx.saved_tensors
+        left, projected, transposed, scale = ctx.saved_tensors
         taps = torch.cat([grad @ left.T, projected], -1).flatten(0, -2)
-        return grad @ weight, taps, None, None, None, None
+        return times(grad, transposed, scale), taps, None, None, None, None, None, None
 
 
 class TappedLinear(nn.Module):
@@ -43,28 +52,35 @@ class TappedLinear(nn.Module):
     left: Tensor
     right: Tensor
 
-    def __init__(self, layer: Any) -> None:
+    def __init__(self, layer: Any, fp8: bool) -> None:
         super().__init__()
-        self.weight = layer.weight.detach().T if isinstance(layer, Conv1D) else layer.weight.detach()  # (out, in)
+        weight = layer.weight.detach().T if isinstance(layer, Conv1D) else layer.weight.detach()  # (out, in)
+        self.weight, self.scale = factor(weight, fp8)
+        self.transposed, self.transposed_scale = factor(weight.T, fp8)
         self.bias = layer.bias
 
     def forward(self, x: Tensor) -> Tensor:
-        return _Tap.apply(x, self.sink, self.weight, self.bias, self.left, self.right)
+        weights = self.weight, self.scale, self.transposed, self.transposed_scale
+        output = _Tap.apply(x, self.sink, self.left, self.right, *weights)
+        return output if self.bias is None else output + self.bias
 
 
 class Sketcher:
     """Takes the model over for sketching. Projection k has bergson's matrices for the seed 64 x `seed` + k."""
 
-    def __init__(self, model: LanguageModel, projections: int, rank: int, seed: int) -> None:
-        self.model, self.projections, self.rank = model, projections, rank
+    def __init__(self, model: LanguageModel, projections: int, rank: int, seed: int, fp8: bool = False) -> None:
+        self.model, self.projections, self.rank, self.fp8 = model, projections, rank, fp8
+        if fp8:
+            require_fp8(model.hardware.device)
         backbone = model.model.base_model
-        self.layers = {name: TappedLinear(layer) for name, layer in linear_layers(backbone).items()}
-        if not self.layers:
+        if not (names := list(linear_layers(backbone))):
             raise InputError(f"{model.encoder.folder} has no linear layer to sketch. Use a transformer.")
         digest = xxhash.xxh3_128()
         seeds = range(seed * MAX_PROJECTIONS, seed * MAX_PROJECTIONS + projections)
         self.matrices: list[list[Tensor]] = []  # for each layer, left and right: (projections, rank, width)
-        for name, layer in self.layers.items():
+        self.layers: dict[str, TappedLinear] = {}
+        for name in names:  # one at a time, so that fp8 weights replace the others and do not join them
+            self.layers[name] = layer = TappedLinear(backbone.get_submodule(name), fp8)
             backbone.set_submodule(name, layer)
             sides = [
                 torch.stack([_matrix(name, side, rank, width, seed) for seed in seeds])
@@ -72,7 +88,7 @@ class Sketcher:
             ]
             for side in sides:
                 digest.update(side.numpy().data)
-            self.matrices.append([side.to(layer.weight) for side in sides])
+            self.matrices.append([side.to(model.hardware.device, model.hardware.dtype) for side in sides])
         self.fingerprint = digest.hexdigest()
 
     def sketch(self, items: Sequence[Item], under: range) -> Iterator[tuple[list[int], Tensor, Tensor]]:

@@ -12,7 +12,7 @@ from transformers import AutoModel, AutoModelForSequenceClassification, GteConfi
 
 from capmap.engine.attention import PACKED
 from capmap.engine.hardware import Hardware
-from capmap.engine.loading import load_config, load_weights, model_type
+from capmap.engine.loading import blocks, load_config, load_weights, model_type
 from capmap.engine.rows import Row
 from capmap.engine.runner import Runner
 from capmap.errors import InputError
@@ -102,14 +102,25 @@ class TextModel(Runner):
         return torch.cat(results).float().cpu().numpy()[np.argsort(order)]
 
 
+class _Nothing(torch.nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return x.new_zeros(())
+
+
 class Classifier(TextModel):
     def __init__(self, folder: Path, hardware: Hardware, max_tokens: int) -> None:
         super().__init__(AutoModelForSequenceClassification, folder, hardware, max_tokens)
         self.labels: list[str] = [name for _, name in sorted(self.model.config.id2label.items())]
+        if self.packed:
+            # Only a sequence's first token is read, so the last block's MLP leaves the model and runs on that alone.
+            last = blocks(self.model)[-1]
+            self.mlp, self.norm = last.mlp, last.post_mlp_layernorm
+            last.mlp, last.post_mlp_layernorm = _Nothing(), torch.nn.Identity()
 
     def logits(self, sequences: Sequence[np.ndarray]) -> np.ndarray:
         def from_states(states: Sequence[Tensor]) -> Tensor:
-            return self.model.classifier(self.model.base_model.pooler(torch.stack([state[:1] for state in states])))
+            firsts = torch.stack([state[:1] for state in states])
+            return self.model.classifier(self.model.base_model.pooler(self.norm(firsts + self.mlp(firsts))))
 
         return self._run(sequences, from_states, lambda output, _: output.logits)
 
@@ -124,7 +135,7 @@ class Embedder(TextModel):
         elif _setting(pooling, "pooling_mode_lasttoken") or _setting(pooling, "pooling_mode") == "lasttoken":
             self.pooled = slice(-1, None)
 
-    def embed(self, texts: Sequence[str]) -> np.ndarray:
+    def embed(self, sequences: Sequence[np.ndarray]) -> np.ndarray:
         """Unit vectors."""
 
         def from_states(states: Sequence[Tensor]) -> Tensor:
@@ -133,4 +144,4 @@ class Embedder(TextModel):
         def from_output(output: Any, lengths: Sequence[int]) -> Tensor:
             return from_states([state[:n] for state, n in zip(output.last_hidden_state, lengths, strict=True)])
 
-        return self._run(self.tokenize(texts), from_states, from_output)
+        return self._run(sequences, from_states, from_output)

@@ -8,7 +8,7 @@ import polars as pl
 import pyarrow.parquet as pq
 
 from capmap.corpus import deduplication, labelling, sampling
-from capmap.corpus.documents import URL_FIELDS, Fields, read_documents
+from capmap.corpus.documents import fields_of, read_documents
 from capmap.corpus.exchange import flag_rows, read_counts, read_keyed, write_keyed
 from capmap.errors import InputError
 from capmap.files import FORMAT_VERSION, aside, read_json, write_json, write_parquet
@@ -19,14 +19,6 @@ from capmap.study import Study
 
 # Small enough that reading one topic of a shard skips the others.
 DOCUMENTS_PER_GROUP = 512
-
-
-def fields_of(study: Study) -> Fields:
-    plan, corpus = Plan(study), study.corpus
-    if study.labels.method == "columns":
-        return Fields(corpus.text, [[column] for column in plan.label_sources.values()])
-    urls = [[corpus.url] if corpus.url else URL_FIELDS] if plan.uses_url else []
-    return Fields(corpus.text, urls, required=bool(corpus.url))
 
 
 def _files(layout: Layout, part: int) -> list[Path]:

@@ -31,7 +31,7 @@ def folder_of(layout: Layout, role: str) -> Path:
 def hardware_of(study: Study) -> "Hardware":
     from capmap.engine.hardware import choose_hardware
 
-    return choose_hardware(**study.engine.model_dump())
+    return choose_hardware(**study.engine.model_dump(exclude={"fp8"}))
 
 
 def language_model(study: Study, layout: Layout, role: str = "documents") -> "LanguageModel":
@@ -40,10 +40,10 @@ def language_model(study: Study, layout: Layout, role: str = "documents") -> "La
     return LanguageModel.load(folder_of(layout, role), hardware_of(study))
 
 
-def sketcher_of(study: Study, model: "LanguageModel") -> "Sketcher":
+def sketcher_of(study: Study, model: "LanguageModel", fp8: bool = False) -> "Sketcher":
     from capmap.engine.sketching import Sketcher
 
-    return Sketcher(model, study.attribution.projections, study.attribution.rank, study.attribution.seed)
+    return Sketcher(model, study.attribution.projections, study.attribution.rank, study.attribution.seed, fp8)
 
 
 def origin_of(layout: Layout, role: str, sketcher: "Sketcher") -> dict[str, str]:

@@ -37,13 +37,21 @@ def count_words(study: Study, layout: Layout, shard: int) -> None:
     write_parquet(layout.lexical_counts.format(shard=shard), lexical.count_words(documents))
 
 
+def screen(study: Study, layout: Layout, shard: int) -> None:
+    from capmap.corpus import screening
+
+    documents = pl.read_parquet(layout.documents.format(shard=shard), columns=["id", "text"])
+    benchmarks = {name: pl.read_parquet(layout.questions.format(benchmark=name)) for name in study.benchmarks}
+    write_parquet(layout.screened.format(shard=shard), screening.screen(documents, benchmarks))
+
+
 def test(study: Study, layout: Layout) -> None:
     from capmap.analysis.damage import arm_damage, pair_up
     from capmap.analysis.paired import paired_tests
 
     topics = pl.Series("topic", load_taxonomy(layout.taxonomy).topics.names)
     tables = []
-    for name, seed, evaluated in product(study.unlearned, study.unlearning.seeds, study.benchmarks):
+    for name, seed, evaluated in product(study.targets, study.unlearning.seeds, study.benchmarks):
         path = layout.evaluation.format(benchmark=name, seed=seed, evaluated=evaluated)
         arms = arm_damage(pl.read_parquet(layout.baseline.format(evaluated=evaluated)), pl.read_parquet(path), path)
         keys = {"benchmark": pl.lit(name), "seed": pl.lit(seed, pl.Int64), "evaluated": pl.lit(evaluated)}
@@ -53,7 +61,7 @@ def test(study: Study, layout: Layout) -> None:
     pairs = pair_up(damage)
     write_csv(layout.damage, damage)
     write_csv(layout.pairs, pairs)
-    write_csv(layout.tests, paired_tests(pairs, study.unlearned))
+    write_csv(layout.tests, paired_tests(pairs, study.targets))
 
 
 def _report(study: Study, layout: Layout, folder: str, unlearning: bool) -> None:
@@ -68,7 +76,7 @@ def report(study: Study, layout: Layout) -> None:
 
 
 def report_map(study: Study, layout: Layout) -> None:
-    _report(study, layout, f"{layout.root}/map", unlearning=False)
+    _report(study, layout, layout.map.root, unlearning=False)
 
 
 def export(study: Study, layout: Layout) -> None:

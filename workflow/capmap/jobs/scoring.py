@@ -64,9 +64,13 @@ def aim(study: Study, layout: Layout, benchmark: str) -> None:
     write_tensors(layout.directions.format(benchmark=benchmark), directions, about)
 
 
-def score(study: Study, layout: Layout, benchmark: str, shard: int) -> dict[str, Any]:
+def shard_scores(layout: Layout, benchmark: str, shard: int) -> pl.DataFrame:
     directions = TensorFile(layout.directions.format(benchmark=benchmark))
-    scores = score_documents(*_shard(layout, shard), TensorFile(layout.whitening), directions)
+    return score_documents(*_shard(layout, shard), TensorFile(layout.whitening), directions)
+
+
+def score(study: Study, layout: Layout, benchmark: str, shard: int) -> dict[str, Any]:
+    scores = shard_scores(layout, benchmark, shard)
     write_parquet(layout.scores.format(benchmark=benchmark, shard=shard), scores)
     return {"documents": len(scores)}
 

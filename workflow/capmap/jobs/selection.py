@@ -10,7 +10,7 @@ from capmap.files import write_parquet
 from capmap.jobs.models import language_model, origin_of, sketcher_of, speed
 from capmap.layout import Layout
 from capmap.plan import Plan
-from capmap.study import SHARED, Study
+from capmap.study import BINS, SHARED, Study
 from capmap.unlearning import selection
 
 FORGET = pl.Schema({"arm": pl.String, "id": pl.String, "text": pl.String})
@@ -41,29 +41,43 @@ def rescore(study: Study, layout: Layout, benchmark: str, topic: int) -> dict[st
         )
         rescored = rescore_items(sketcher, list(filter(None, items)), whitening, directions["score_ranking"])
         counts |= speed(model)
-    table = chosen.with_columns(rescored=rescored.mean(1), by_projection=rescored)
+    chance = selection.chances(rescored, chosen, scores)
+    table = chosen.with_columns(rescored=rescored.mean(1), by_projection=rescored, chance=chance)
     write_parquet(layout.shortlist.format(benchmark=benchmark, topic=topic), table)
     return counts
 
 
-def choose_forget(study: Study, layout: Layout, benchmark: str, topic: int, seed: int) -> dict[str, Any]:
-    settings, ids = study.unlearning, {}
+def _arms(
+    study: Study, layout: Layout, benchmark: str, topic: int, seed: int
+) -> tuple[dict[str, list[str]], dict[str, Any]]:
+    """Each arm's documents; and why the pair is `skipped`, if it is."""
+    settings, pair = study.unlearning, (benchmark, topic, seed)
     if benchmark == SHARED:
         pool = _of_topic(layout.documents, study, topic).select("id", "topic_id").collect()
-        ids["random"] = selection.at_random([pool], settings.shared_documents, "shared", seed)["id"].to_list()
-    else:
-        pool = _of_topic(layout.scores, study, topic, benchmark=benchmark).select("id", "tokens").collect()
-        shortlist = pl.read_parquet(layout.shortlist.format(benchmark=benchmark, topic=topic))
-        targets = selection.leading(shortlist, "rescored", settings.forget_documents)
-        ids["influence"] = targets["id"].to_list()
-        if settings.control == "matched":
-            ids["random"] = selection.matched_control(targets, pool, study.unlearning_tokens, benchmark, topic, seed)
-    reason = selection.too_few(len(pool), settings)
-    rows = [] if reason else [(arm, id) for arm in ids for id in ids[arm]]
+        drawn = selection.at_random([pool], settings.shared_documents, "shared", seed)
+        return {"random": drawn["id"].to_list()}, {"skipped": selection.too_few(len(pool), settings)}
+
+    pool = _of_topic(layout.scores, study, topic, benchmark=benchmark.removesuffix(BINS)).collect()
+    if benchmark.endswith(BINS):
+        if (named := Plan(study).named_bins) and topic not in named:
+            return {}, {"skipped": "no bin of the topic is named"}
+        formats = named.get(topic) or selection.leading_formats(pool, settings)
+        ids, reason = selection.bin_pair(pool, formats, settings.forget_documents, study.unlearning_tokens, *pair)
+        return ids, {"skipped": reason, "formats": formats}
+
+    shortlist = pl.read_parquet(layout.shortlist.format(benchmark=benchmark, topic=topic))
+    targets = selection.leading(shortlist, "rescored", settings.forget_documents)
+    ids = {"influence": targets["id"].to_list()}
+    if settings.control == "matched":
+        ids["random"] = selection.matched_control(targets, pool, study.unlearning_tokens, *pair)
+    return ids, {"skipped": selection.too_few(len(pool), settings)}
+
+
+def choose_forget(study: Study, layout: Layout, benchmark: str, topic: int, seed: int) -> dict[str, Any]:
+    ids, about = _arms(study, layout, benchmark, topic, seed)
+    rows = [] if about["skipped"] else [(arm, id) for arm in ids for id in ids[arm]]
     chosen = _with_text(pl.DataFrame(rows, {"arm": pl.String, "id": pl.String}, orient="row"), study, layout, topic)
-    write_keyed(
-        layout.forget.format(benchmark=benchmark, topic=topic, seed=seed), [chosen], FORGET, {"skipped": reason}
-    )
+    write_keyed(layout.forget.format(benchmark=benchmark, topic=topic, seed=seed), [chosen], FORGET, about)
     return {"documents": len(chosen)}
 
 

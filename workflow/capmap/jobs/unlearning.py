@@ -27,7 +27,8 @@ def unlearn(study: Study, layout: Layout, benchmark: str, topic: int, seed: int,
             write_json(partial / "arm.json", {"status": "skipped", "reason": reason})
         return {"skipped": reason}
 
-    if reason := read_counts(chosen)["skipped"]:
+    about = read_counts(chosen)
+    if reason := about.pop("skipped"):
         return skip(reason)
 
     from capmap.engine.adapters import Adapter
@@ -59,6 +60,6 @@ def unlearn(study: Study, layout: Layout, benchmark: str, topic: int, seed: int,
     size = {"documents": len(forget_items), "tokens": sum(len(item.ids) for item in forget_items)}
     with aside(folder) as partial:
         adapter.save(training.weights, partial, base["name"])
-        write_json(partial / "arm.json", {"status": "trained", **size, **asdict(history)})
+        write_json(partial / "arm.json", {"status": "trained", **about, **size, **asdict(history)})
     checkpoint.unlink(missing_ok=True)
     return {"steps": history.steps, "stop": history.stop} | speed(model)

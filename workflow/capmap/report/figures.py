@@ -191,6 +191,7 @@ def _unlearning(evidence: Evidence, findings: Finding) -> Named:
     if not evidence.unlearned or evidence.unlearned.pairs.is_empty():
         return
     names, titles = style.short_names(evidence.bins.taxonomy.topics), evidence.titles
+    targets = {name: one["title"] for name, one in findings["unlearning"]["benchmarks"].items()}
     for name, key, unit in ("unlearning", "d", "points"), ("unlearning_log_prob", "d_log_prob", "nats"):
         if not (groups := evidence.unlearned.pairs.drop_nulls(key).partition_by("benchmark")):
             continue
@@ -203,7 +204,7 @@ def _unlearning(evidence: Evidence, findings: Finding) -> Named:
             ax.scatter(seeds[key], seeds["y"], s=12, facecolor="none", edgecolor=style.MUTED, linewidth=0.8, zorder=2)
             _dots(ax, means[key].to_numpy(), means["y"].to_numpy())
             _label_rows(ax, [names[i] for i in means["topic_id"]])
-            ax.set(title=shorten(titles[pairs["benchmark"][0]], 30), xlabel=f"Damage beyond control, {unit}")
+            ax.set(title=shorten(targets[pairs["benchmark"][0]], 30), xlabel=f"Damage beyond control, {unit}")
         _key(figure, "Mean of a topic", "One seed")
         yield name, figure
 
@@ -211,9 +212,9 @@ def _unlearning(evidence: Evidence, findings: Finding) -> Named:
     cells = {(name, row["arm"], row["evaluated"]): row["damage"] for name, rows in results.items() for row in rows}
     grids = {
         label: _floats([[cells[name, arm, evaluated] for evaluated in titles] for name in results])
-        for arm, label in (("influence", "Influential documents forgotten"), ("random", "Controls forgotten"))
+        for arm, label in (("influence", "Targets forgotten"), ("random", "Controls forgotten"))
     }
-    rows, limit = [f"For {titles[name]}" for name in results], max(_reach(list(grids.values())), 0.01)
+    rows, limit = [f"For {targets[name]}" for name in results], max(_reach(list(grids.values())), 0.01)
     yield "damage", heatmaps.panels(grids, rows, list(titles.values()), "Points lost", limit, annotate=True)
 
 

@@ -3,20 +3,23 @@
 import json
 import re
 from collections import defaultdict
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
 import polars as pl
 
-from capmap.analysis.evidence import Evidence, Unlearned
+from capmap.analysis.carriers import Carriers, find_carriers, near_duplicated
+from capmap.analysis.evidence import Evidence, Sampling, Unlearned
 from capmap.analysis.lexical import add_counts
 from capmap.analysis.maps import Bins, maps_from_replicates
 from capmap.analysis.replicates import BIN
+from capmap.analysis.shortlists import assess_shortlist
 from capmap.analysis.statistics import Finding
 from capmap.files import PathLike, read_json
-from capmap.layout import Layout
+from capmap.layout import Layout, each
 from capmap.plan import ARMS, Plan
-from capmap.study import Study
+from capmap.study import BINS, Study
 from capmap.taxonomy import Taxonomy, load_taxonomy
 
 # The report's share of document text, and the most that one document may take of it.
@@ -25,7 +28,14 @@ _SNIPPET_BYTES = 420
 
 _TEXT = ("benchmark", "evaluated", "topic", "format", "arm", "test", "measure", "reason")
 _WHOLE = (*BIN, "seed", "n", "documents")
-_ARM = {"status": pl.String, "reason": pl.String, "documents": pl.Int64, "steps": pl.Int64, "stop": pl.String}
+_ARM = {
+    "status": pl.String,
+    "reason": pl.String,
+    "documents": pl.Int64,
+    "steps": pl.Int64,
+    "stop": pl.String,
+    "formats": pl.List(pl.Int64),
+}
 
 
 def gather(study: Study, layout: Layout, unlearning: bool, min_documents: int | None = None) -> Evidence:
@@ -42,7 +52,11 @@ def gather(study: Study, layout: Layout, unlearning: bool, min_documents: int | 
             f"This copy is for release. It shows no documents, and leaves out the {occupied - replicates.n_unique(BIN)}"
             f" of {occupied} bins that have fewer than {min_documents}."
         )
-    bins = Bins(replicates, taxonomy)
+    bins, records = Bins(replicates, taxonomy), _records(layout)
+    carriers = _carriers(study, layout)
+    if min_documents:  # a share is a sum over fewer documents than that
+        carriers = {name: replace(one, table=one.table.with_columns(share=None)) for name, one in carriers.items()}
+    sketching = [one for one in records if one["stage"] == "sketch" and one["job"]["shard"] in plan.shards]
     return Evidence(
         name=study.name,
         bins=bins,
@@ -54,7 +68,9 @@ def gather(study: Study, layout: Layout, unlearning: bool, min_documents: int | 
         skew=read_result(layout.skew),
         unlearned=_unlearned(study, layout, taxonomy) if unlearning else None,
         documents=None if min_documents else _extreme_documents(study, layout, len(bins)),
-        about=_about(study, layout),
+        carriers=carriers,
+        sampling=Sampling.of(study.sample.docs_per_bin, study.sample.block, sketching),
+        about=_about(study, layout) | _cost(records),
         notes=notes,
     )
 
@@ -67,7 +83,7 @@ def read_result(path: PathLike, text: tuple[str, ...] = _TEXT) -> pl.DataFrame:
 
 def arm_folders(study: Study, layout: Layout) -> list[tuple[Finding, Path]]:
     plan = Plan(study)
-    arms = product(study.unlearned, plan.topics, study.unlearning.seeds, ARMS)
+    arms = product(study.targets, plan.topics, study.unlearning.seeds, ARMS)
     keys = ("benchmark", "topic_id", "seed", "arm")
     return [(dict(zip(keys, arm, strict=True)), plan.arm_folder(layout, *arm)) for arm in arms]
 
@@ -92,7 +108,32 @@ def _unlearned(study: Study, layout: Layout, taxonomy: Taxonomy) -> Unlearned:
         )
         for name in study.benchmarks
     )
-    return Unlearned(damage, pairs, read_result(layout.tests, (*_TEXT, "questions")), arms, baselines)
+    return Unlearned(
+        damage, pairs, read_result(layout.tests, (*_TEXT, "questions")), arms, baselines, _shortlists(study, layout)
+    )
+
+
+def _shortlists(study: Study, layout: Layout) -> dict[str, list[Finding]]:
+    found = defaultdict(list)
+    rescored = [name for name in study.targets if not name.endswith(BINS) and study.attribution.projections > 1]
+    for name, topic in product(rescored, Plan(study).topics):
+        if len(shortlist := pl.read_parquet(layout.shortlist.format(benchmark=name, topic=topic))):
+            found[name].append({"topic_id": topic} | assess_shortlist(shortlist, study.unlearning.forget_documents))
+    return found
+
+
+def _carriers(study: Study, layout: Layout) -> dict[str, Carriers]:
+    shards, found, screened = Plan(study).shards, {}, None
+    for name in study.benchmarks:
+        paths = each(layout.scores, benchmark=[name], shard=shards)
+        scores = pl.read_parquet(paths, columns=["id", *BIN, "projection", "score"], glob=False)
+        if screened is None:  # every benchmark scores the same documents
+            screened = pl.read_parquet(each(layout.screened, shard=shards), glob=False).join(
+                scores.select("id", *BIN), "id"
+            )
+            screened = screened.select("id", "^holds_.*$", near_duplicates=near_duplicated(screened))
+        found[name] = find_carriers(scores.join(screened.select("id", "near_duplicates", holds=f"holds_{name}"), "id"))
+    return found
 
 
 def _extreme_documents(study: Study, layout: Layout, bins: int) -> pl.DataFrame:
@@ -159,13 +200,18 @@ def _about(study: Study, layout: Layout) -> Finding:
     labels = settings["labels"]
     labels |= {key: public(labels[key]) for key in ("topic", "format", "embedding") if labels[key]}
     labels["taxonomy"] = labels["taxonomy"] and file_name(labels["taxonomy"])
-    return {"settings": settings, "models": models, "corpus": read_json(layout.counts), **_cost(layout)}
+    return {"settings": settings, "models": models, "corpus": read_json(layout.counts)}
 
 
-def _cost(layout: Layout) -> Finding:
+def _records(layout: Layout) -> list[Finding]:
+    """Of the finished jobs, oldest first."""
     records = [json.loads(path.read_bytes()) for path in Path(layout.root).glob("logs/*/*.json")]
+    return sorted((one for one in records if one.get("state") == "done"), key=lambda one: one["started"])
+
+
+def _cost(records: list[Finding]) -> Finding:
     stages, versions = defaultdict(list), defaultdict(set)
-    for record in sorted((one for one in records if one.get("state") == "done"), key=lambda one: one["started"]):
+    for record in records:
         stages[record["stage"]].append(record)
         for package, version in record.get("versions", {}).items():
             versions[package].add(version)

@@ -89,6 +89,8 @@ def _data(evidence: Evidence, findings: Finding) -> Finding:
         "lexical": {feature_title(name): _short(values) for name, values in findings["lexical"].items()},
         "shares": findings["skew"] and _short(findings["skew"]["shares"]),
         "pairs": None if pairs is None else pairs.to_dicts(),
+        "targets": findings["unlearning"]
+        and {name: one["title"] for name, one in findings["unlearning"]["benchmarks"].items()},
         **_documents(evidence),
     }
 

@@ -85,7 +85,7 @@ def _unlearning(study: Study, layout: Layout, out: Path, base: Finding) -> int:
 
     results = [layout.damage, layout.pairs, layout.tests]
     results += [layout.baseline.format(evaluated=name) for name in study.benchmarks]
-    for name, seed, evaluated in product(study.unlearned, study.unlearning.seeds, study.benchmarks):
+    for name, seed, evaluated in product(study.targets, study.unlearning.seeds, study.benchmarks):
         results.append(layout.evaluation.format(benchmark=name, seed=seed, evaluated=evaluated))
     for path in results:
         shutil.copy(path, place(path))

@@ -2,23 +2,33 @@
 
 from collections.abc import Iterator
 
+from capmap.analysis.carriers import CAUSES
 from capmap.analysis.statistics import ALPHA, Finding
-from capmap.report.text import counted, fixed, listed, p_value, percent, signed, significant
+from capmap.report.phrases import SPOKEN, interval, names, say
+from capmap.report.text import counted, fixed, listed, percent, signed
+from capmap.report.verdicts import unlearning
 
-# Beyond this many benchmarks, the tables speak for the rest.
-_SPOKEN = 6
 _DOMINANT_SHARE = 0.1
 _MOSTLY_NOISE = 0.5
 _ODD_GAP = 0.2
+_CEILINGS = {"projections": "add projections", "short_bins": "the corpus has no more for its smallest bins"}
 
 
 def summarise(findings: Finding) -> list[Finding]:
-    parts = _trust, _leaders, _unlearning, _profiles, _signatures, _contrasts, _regimes, _probes, _checks, _skew
+    parts = (
+        _trust,
+        _leaders,
+        _carriers,
+        unlearning,
+        _profiles,
+        _signatures,
+        _contrasts,
+        _regimes,
+        _probes,
+        _checks,
+        _skew,
+    )
     return [sentence for part in parts for sentence in part(findings)]
-
-
-def _say(section: str, lead: str, *details: str, tone: str = "finding") -> Finding:
-    return {"section": section, "tone": tone, "lead": lead, "detail": " ".join(filter(None, details))}
 
 
 def _having(findings: Finding, *verdicts: str) -> dict[str, Finding]:
@@ -34,22 +44,13 @@ def _solid(findings: Finding) -> list[Finding]:
     return [one for one in _readable(findings).values() if (one["noise"]["reliability"] or 1) >= _MOSTLY_NOISE]
 
 
-def _names(benchmarks: list[Finding]) -> str:
-    titles = [one["title"] for one in benchmarks]
-    return listed(titles if len(titles) <= _SPOKEN else [*titles[:3], f"{len(titles) - 3} others"])
-
-
 def _maps(benchmarks: list[Finding]) -> str:
-    return f"{'map' if len(benchmarks) == 1 else 'maps'} of {_names(benchmarks)}"
+    return f"{'map' if len(benchmarks) == 1 else 'maps'} of {names(benchmarks)}"
 
 
 def span(values: list[float]) -> str:
     low, high = fixed(min(values)), fixed(max(values))
     return low if low == high else f"{low} to {high}"
-
-
-def _interval(row: Finding, digits: int = 2) -> str:
-    return "" if row["low"] is None else f", 95% interval {signed(row['low'], digits)} to {signed(row['high'], digits)}"
 
 
 def _bin(row: Finding) -> str:
@@ -61,19 +62,19 @@ def _trust(findings: Finding) -> Iterator[Finding]:
         p = [one["noise"]["p"] for one in noisy]
         lead = f"The {_maps(noisy)} cannot be told from noise."
         detail = f"Chance could explain the differences between bins (null test p = {span(p)}), so no bin is named."
-        yield _say("trust", lead, detail, _remedy(noisy), tone="warning")
+        yield say("trust", lead, detail, _remedy(noisy), tone="warning")
     if unknown := list(_having(findings, "unknown").values()):
         lead = f"The {_maps(unknown)} cannot be told from noise, since {unknown[0]['noise']['reason']}."
-        yield _say("trust", lead, "An error bar takes two documents a bin or more. No bin is named.", tone="warning")
+        yield say("trust", lead, "An error bar takes two documents a bin or more. No bin is named.", tone="warning")
     if not findings["occupied_bins"]:
-        yield _say("trust", "There is no bin to map.", tone="warning")
+        yield say("trust", "There is no bin to map.", tone="warning")
     elif flat := list(_having(findings, "flat").values()):
-        reasons = " ".join(f"{one['title']}: {one['noise']['reason']}." for one in flat[:_SPOKEN])
-        yield _say("trust", f"There is no map for {_names(flat)}.", reasons, tone="warning")
+        reasons = " ".join(f"{one['title']}: {one['noise']['reason']}." for one in flat[:SPOKEN])
+        yield say("trust", f"There is no map for {names(flat)}.", reasons, tone="warning")
     if bare := list(_having(findings, "no_errors").values()):
-        subject = "This table has" if len(bare) == len(findings["benchmarks"]) else f"The table gives {_names(bare)}"
+        subject = "This table has" if len(bare) == len(findings["benchmarks"]) else f"The table gives {names(bare)}"
         detail = "The findings describe its numbers. They cannot say which would come back in another run."
-        yield _say("trust", f"{subject} no error bars.", detail, tone="warning")
+        yield say("trust", f"{subject} no error bars.", detail, tone="warning")
     real = list(_having(findings, "signal").values())
     for weak in True, False:
         if group := [one for one in real if (one["noise"]["reliability"] < _MOSTLY_NOISE) == weak]:
@@ -83,19 +84,22 @@ def _trust(findings: Finding) -> Iterator[Finding]:
             detail = f"Reliability, the share of the variance across bins that would repeat, is {reliability}."
             if any(one["errors_from"] == "documents" for one in group):
                 detail += " That leaves out the error of the one projection, which a single run cannot show."
-            yield _say("trust", lead, detail, _remedy(group), tone="warning" if weak else "finding")
+            yield say("trust", lead, detail, _remedy(group), tone="warning" if weak else "finding")
 
 
 def _remedy(benchmarks: list[Finding]) -> str:
     needs = [one["noise"]["needed"] for one in benchmarks if one["noise"]["needed"]]
     if not needs:
         return ""
-    if capped := [need["ceiling"] for need in needs if need["documents_per_bin"] is None]:
-        return f"More documents alone would bring it no higher than {fixed(min(capped))}: add projections."
+    if capped := [need for need in needs if need["documents_per_bin"] is None]:
+        worst = min(capped, key=lambda need: need["ceiling"])
+        cause = _CEILINGS[worst["ceiling_from"]]
+        return f"More documents alone would bring it no higher than {fixed(worst['ceiling'])}: {cause}."
     need = max(needs, key=lambda need: need["documents_per_bin"])
     work = [counted(need["further_shards"], "further shard")] if need.get("further_shards") else []
     if hours := need.get("further_hours"):
-        time = counted(max(hours * 60, 1), "minute") if hours < 1.5 else counted(hours, "hour")
+        kind = "GPU " if need["on_gpu"] else ""
+        time = counted(max(hours * 60, 1), f"{kind}minute") if hours < 1.5 else counted(hours, f"{kind}hour")
         work.append(f"about {time} of sketching")
     return (
         f"A reliability of {need['reliability']} would take {'at least' if need['at_least'] else 'about'} "
@@ -104,10 +108,10 @@ def _remedy(benchmarks: list[Finding]) -> str:
 
 
 def _leaders(findings: Finding) -> Iterator[Finding]:
-    for one in list(_readable(findings).values())[:_SPOKEN]:
+    for one in list(_readable(findings).values())[:SPOKEN]:
         bare = one["noise"]["verdict"] == "no_errors"
         top, bottom = ([row for row in one[side] if bare or row["supported"]] for side in ("leading", "opposing"))
-        details = [f"Its z is {signed(row['z'], 1)}{_interval(row, 1)}." for row in top[:1]]
+        details = [f"Its z is {signed(row['z'], 1)}{interval(row, 1)}." for row in top[:1]]
         dominant = one["dominant"]
         # Among a handful of bins, one always holds much of the variance.
         if dominant["variance_share"] >= _DOMINANT_SHARE and abs(dominant["z"]) >= 3:
@@ -122,58 +126,10 @@ def _leaders(findings: Finding) -> Iterator[Finding]:
                 details.append(f"The top {axis} is {row['name']} ({signed(row['z'])}).")
         if top:
             qualifier = "" if top[0] is one["leading"][0] else "Of the bins that stand out from their errors, "
-            yield _say("map", f"{qualifier}{one['title']} draws most on {top[0]['name']}.", *details)
+            yield say("map", f"{qualifier}{one['title']} draws most on {top[0]['name']}.", *details)
         else:
             lead = f"For {one['title']}, no leading bin stands out from its error."
-            yield _say("map", lead, "That is at a false-discovery rate of 5%.", *details, tone="null")
-
-
-def _unlearning(findings: Finding) -> Iterator[Finding]:
-    results = (findings["unlearning"] or {"benchmarks": {}})["benchmarks"]
-    for verdict in "supported", "not_supported", "untested":
-        group = [one | findings["benchmarks"][name] for name, one in results.items() if one["verdict"] == verdict]
-        if not group:
-            continue
-        lead = {
-            "supported": f"Unlearning confirms that the influential documents matter to {_names(group)}.",
-            "not_supported": f"Unlearning does not show that the influential documents matter to {_names(group)}.",
-            "untested": f"Unlearning gives no verdict on {_names(group)}.",
-        }[verdict]
-        details = _damage(group[0]) if len(group) == 1 else _damages(group[:_SPOKEN])
-        yield _say("unlearning", lead, *details, tone="finding" if verdict == "supported" else "null")
-
-
-def _deciding(result: Finding, measure: str = "accuracy") -> Finding:
-    return result["tests"][f"{measure}_held_out"]["topic_t"]
-
-
-def _outcome(test: Finding) -> str:
-    return test["reason"] or f"adjusted p = {p_value(test['p_bh'])}"
-
-
-def _damage(result: Finding) -> Iterator[str]:
-    test, likelihood = _deciding(result), _deciding(result, "log_prob")
-    if not result["pairs"]:
-        yield "No pair of arms was trained."
-        return
-    yield (
-        f"Over {counted(test['n'], 'topic')}, forgetting them cost {signed(test['estimate'])} points of accuracy "
-        f"beyond their controls{_interval(test)} ({_outcome(test)})."
-    )
-    if rest := result["without_topic"]:
-        yield f"Without {rest['topic']} it is {signed(rest['estimate'])}."
-    if likelihood["p_bh"] is not None:
-        yield (
-            f"In the answer's log-probability the gap is {significant(likelihood['estimate'])} nats, "
-            f"{'beyond' if likelihood['p_bh'] < ALPHA else 'within'} chance ({_outcome(likelihood)})."
-        )
-
-
-def _damages(results: list[Finding]) -> Iterator[str]:
-    gaps = [f"{one['title']} {signed(_deciding(one)['estimate'])} ({_outcome(_deciding(one))})" for one in results]
-    yield f"Points of accuracy lost beyond the controls: {'; '.join(gaps)}."
-    if shown := [one for one in results if one["verdict_log_prob"] == "supported"]:
-        yield f"In the answer's log-probability, the gap is beyond chance for {_names(shown)}."
+            yield say("map", lead, "That is at a false-discovery rate of 5%.", *details, tone="null")
 
 
 def _profiles(findings: Finding) -> Iterator[Finding]:
@@ -196,7 +152,7 @@ def _profiles(findings: Finding) -> Iterator[Finding]:
         figures.append(f"without the most extreme bin, {span([row['pearson'] for row in dropped])}")
     if corrected := [row["corrected"] for row in rows if row["corrected"] is not None]:
         figures.append(f"corrected for noise, {span(corrected)}")
-    yield _say("profiles", lead, opening, "; ".join(figures) + ".")
+    yield say("profiles", lead, opening, "; ".join(figures) + ".")
 
 
 def _signatures(findings: Finding) -> Iterator[Finding]:
@@ -205,11 +161,11 @@ def _signatures(findings: Finding) -> Iterator[Finding]:
     if found:
         one, row = max(found, key=lambda pair: abs(pair[1]["z"]))
         others = [f"{signed(z, 1)} for {findings['benchmarks'][name]['title']}" for name, z in row["others"].items()]
-        detail = f"Its z is {signed(row['z'], 1)} there{_interval(row, 1)}, and {listed(others[:_SPOKEN])}."
-        yield _say("profiles", f"{row['name']} is a signature bin of {one['title']}.", detail)
+        detail = f"Its z is {signed(row['z'], 1)} there{interval(row, 1)}, and {listed(others[:SPOKEN])}."
+        yield say("profiles", f"{row['name']} is a signature bin of {one['title']}.", detail)
     elif len(core) > 1:
         detail = "No bin is clearly extreme for one benchmark and clearly of the other sign for the rest."
-        yield _say("profiles", "There is no signature bin.", detail, tone="null")
+        yield say("profiles", "There is no signature bin.", detail, tone="null")
 
 
 def _contrasts(findings: Finding) -> Iterator[Finding]:
@@ -222,19 +178,19 @@ def _contrasts(findings: Finding) -> Iterator[Finding]:
         rows = [row for row in tested if row["p_bh"] < ALPHA] if tested else contrast["topics"]
         if not rows:
             lead = f"In {kind}, no topic sets {social} apart from {stem} beyond its error."
-            yield _say("contrasts", lead, tone="null")
+            yield say("contrasts", lead, tone="null")
             continue
         row = max(rows, key=lambda row: abs(row["z"]))
-        details = [f"{social} minus {stem} is {signed(row['z'])} in mean z{_interval(row)}."]
+        details = [f"{social} minus {stem} is {signed(row['z'])} in mean z{interval(row)}."]
         if rest := contrast["largest_without"]:
             details.append(f"Without {contrast['without']} it is {signed(row['z_without'])}")
             same = rest["name"] == row["name"]
             details[-1] += "." if same else f", and {rest['name']} leads at {signed(rest['z'])}."
-        yield _say("contrasts", f"In {kind}, {row['name']} divides social from STEM the most.", *details)
+        yield say("contrasts", f"In {kind}, {row['name']} divides social from STEM the most.", *details)
 
 
 def _regimes(findings: Finding) -> Iterator[Finding]:
-    split = [one for one in _solid(findings) if one["regimes"]][:_SPOKEN]
+    split = [one for one in _solid(findings) if one["regimes"]][:SPOKEN]
     if split:
         split.sort(key=lambda one: -one["regimes"]["interactional"])
         first = split[0]["regimes"]
@@ -242,7 +198,7 @@ def _regimes(findings: Finding) -> Iterator[Finding]:
         lead += f"and {first['expository']} in expository ones."
         rest = [f"{o['title']} has {o['regimes']['interactional']} and {o['regimes']['expository']}" for o in split[1:]]
         chance = [fixed(first["by_chance"][kind], 1) for kind in ("interactional", "expository")]
-        yield _say("language", lead, "; ".join([*rest, f"{'c' if rest else 'C'}hance gives {listed(chance)}."]))
+        yield say("language", lead, "; ".join([*rest, f"{'c' if rest else 'C'}hance gives {listed(chance)}."]))
 
 
 def _probes(findings: Finding) -> Iterator[Finding]:
@@ -251,11 +207,11 @@ def _probes(findings: Finding) -> Iterator[Finding]:
         if one["against_core"] and one["against_core"]["nearest"] in core:
             nearest.setdefault(one["against_core"]["nearest"], []).append(one)
     details = [
-        f"{_names(group)}: {core[name]['title']} (r = {span([one['against_core']['pearson'][1] for one in group])})."
+        f"{names(group)}: {core[name]['title']} (r = {span([one['against_core']['pearson'][1] for one in group])})."
         for name, group in nearest.items()
     ]
     if details:
-        yield _say("profiles", "Each held-out probe has a nearest map in the design.", *details)
+        yield say("profiles", "Each held-out probe has a nearest map in the design.", *details)
 
 
 def _checks(findings: Finding) -> Iterator[Finding]:
@@ -264,15 +220,36 @@ def _checks(findings: Finding) -> Iterator[Finding]:
         if flagged := [one for one in real if one["confounds"].get(confound, {}).get("flagged")]:
             rho = span([one["confounds"][confound]["spearman"] for one in flagged])
             detail = f"Across bins the rank correlation is {rho}, so the map may reflect {confound} as well as content."
-            lead = f"Influence follows document {confound} for {_names(flagged)}."
-            yield _say("trust", lead, detail, tone="warning")
+            lead = f"Influence follows document {confound} for {names(flagged)}."
+            yield say("trust", lead, detail, tone="warning")
     views = [one["correctness"] for one in real if one["correctness"] and not one["correctness"]["reason"]]
     if views:
         lead = (
             f"Rightly and wrongly answered queries give maps that correlate at {span([v['pearson'] for v in views])}."
         )
         halves = [half["pearson"] for one in real if (half := one["query_halves"]) and not half["reason"]]
-        yield _say("correctness", lead, f"Two random halves of the queries give {span(halves)}." if halves else "")
+        yield say("correctness", lead, f"Two random halves of the queries give {span(halves)}." if halves else "")
+
+
+def _carriers(findings: Finding) -> Iterator[Finding]:
+    benchmarks = findings["benchmarks"].values()
+    if found := [one for one in benchmarks if one["screened"] and one["screened"]["questions_found"]]:
+        details = [
+            f"{one['title']}: {counted(one['screened']['questions_found'], 'question')} in "
+            f"{counted(one['screened']['benchmark_text'], 'document')}."
+            for one in found[:SPOKEN]
+        ]
+        lead = f"The sample holds questions of {names(found)}."
+        yield say("trust", lead, *details, "The model may remember them.", tone="warning")
+    for one in list(_having(findings, "signal").values())[:SPOKEN]:
+        for cause, words in CAUSES.items():
+            if rows := [row for row in one["carried"] if row["cause"] == cause and row["supported"]]:
+                lead = f"For {one['title']}, {rows[0]['name']} owes its place to {words}."
+                detail = (
+                    f"{counted(rows[0]['documents'], 'document')} make up most of its distance from the average bin."
+                )
+                others = f"The same holds for {counted(len(rows) - 1, 'other bin')}." if rows[1:] else ""
+                yield say("trust", lead, detail, others, tone="warning")
 
 
 def _skew(findings: Finding) -> Iterator[Finding]:
@@ -286,4 +263,4 @@ def _skew(findings: Finding) -> Iterator[Finding]:
     for one in _solid(findings)[:1]:
         for row in one["weighted"]["leading"][:1]:
             details.append(f"Weighted by tokens, {row['name']} leads {one['title']}.")
-    yield _say("skew", lead, *details)
+    yield say("skew", lead, *details)

@@ -1,5 +1,6 @@
 """The report's tables, by the name of their file."""
 
+from capmap.analysis.carriers import CAUSES
 from capmap.analysis.statistics import Finding
 from capmap.report.table import Column, Table
 from capmap.report.text import fixed, p_value, percent, signed, significant, whole
@@ -59,7 +60,7 @@ def _map_tables(findings: Finding) -> dict[str, Table]:
         Column("p", "Null test p", p_value),
         Column("reliability", "Reliability", fixed, ("reliability_low", "reliability_high")),
         Column("supported_bins", "Bins beyond their error", whole),
-        Column("documents_needed", "Documents a bin for 0.8", whole),
+        Column("documents_needed", f"Documents a bin for {findings['wanted_reliability']:g}", whole),
         Column("extreme_bin_share", "Variance in one bin", percent),
         Column("query_halves", "r of query halves", fixed),
         Column("length", "Rank r with length", fixed),
@@ -90,6 +91,28 @@ def _map_tables(findings: Finding) -> dict[str, Table]:
     ]
     return {
         "reliability": Table("How far each map can be trusted", trust, list(map(_trust_row, benchmarks)), True),
+        "screening": Table(
+            "What the sample holds",
+            [
+                _BENCHMARK,
+                Column("questions_found", "Questions found", whole),
+                Column("benchmark_text", "Documents that hold one", whole),
+                Column("near_duplicates", "Documents with a near-duplicate in their bin", whole),
+            ],
+            _each(findings, "screened"),
+        ),
+        "carried_bins": Table(
+            "Bins that owe half their distance from the average bin, or more, to some of their documents",
+            [
+                _BENCHMARK,
+                _BIN,
+                _Z,
+                Column("cause", "Owed to"),
+                Column("documents", "Documents", whole),
+                Column("share", "Share", percent),
+            ],
+            [row | {"cause": CAUSES[row["cause"]]} for row in _each(findings, "carried")],
+        ),
         "leading_bins": Table(
             "The highest bins of each map", [_BENCHMARK, _BIN, _Z, _P], _each(findings, "leading"), True
         ),
@@ -180,7 +203,7 @@ def _comparison_tables(findings: Finding) -> dict[str, Table]:
 
 def _unlearning_tables(findings: Finding) -> dict[str, Table]:
     titles = {name: one["title"] for name, one in findings["benchmarks"].items()}
-    results = {titles[name]: result for name, result in findings["unlearning"]["benchmarks"].items()}
+    results = {result["title"]: result for result in findings["unlearning"]["benchmarks"].values()}
 
     def rows(key: str) -> list[Finding]:
         return [row | {"benchmark": title} for title, result in results.items() for row in result[key]]
@@ -231,6 +254,23 @@ def _unlearning_tables(findings: Finding) -> dict[str, Table]:
             ],
             damage,
             True,
+        ),
+        "shortlists": Table(
+            "How far each forget set can be trusted",
+            [
+                _BENCHMARK,
+                Column("topic", "Topic"),
+                Column("shortlisted", "Shortlisted", whole),
+                Column("stability", "Shared by two halves of the projections", percent),
+                Column("stability_by_chance", "By chance", percent),
+                Column("missed", "Missed by the shortlist", percent),
+            ],
+            rows("shortlists"),
+        ),
+        "forgotten_bins": Table(
+            "The bins that were forgotten",
+            [_BENCHMARK, Column("topic", "Topic"), Column("formats", "Formats")],
+            [row | {"formats": "; ".join(row["formats"])} for row in rows("bins")],
         ),
         "stops": Table(
             "Why the arms stopped",

@@ -1,4 +1,4 @@
-"""`capmap query`, `capmap regroup` and `capmap diff`."""
+"""`capmap query`, `capmap regroup`, `capmap preview` and `capmap diff`."""
 
 import os
 from pathlib import Path
@@ -9,8 +9,10 @@ from tabulate import tabulate
 
 from capmap.analysis.maps import Bins
 from capmap.atlas import Atlas, default_name
+from capmap.launch import open_study
+from capmap.layout import Layout
 from capmap.report.text import MISSING, shorten, signed
-from capmap.reuse import diffing, regrouping
+from capmap.reuse import diffing, previewing, regrouping
 from capmap.reuse.result import Result, check_folder
 
 _SHOWN = 5
@@ -29,6 +31,12 @@ def query(
 def regroup(results: Path, out: Path, **labels: Any) -> None:
     check_folder(out)
     _present(regrouping.regroup(results, **labels), out)
+
+
+def preview(study: str, reliability: float, out: Path | None) -> None:
+    out = out or Path(Layout.of(open_study(study).name).preview)
+    check_folder(out)
+    _present(previewing.preview(study, reliability), out)
 
 
 def diff(a: Path, b: Path, out: Path) -> None:

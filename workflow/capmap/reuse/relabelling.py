@@ -112,7 +112,7 @@ def by_descriptions(study: Study, layout: Layout, taxonomy: Taxonomy, embedding:
     tables = []
     for path in sample_files(study, layout):
         for batch in pl.read_parquet(path, columns=["id", "text"]).iter_slices(BATCH_DOCUMENTS):
-            topics, *formats = label([Document(0, 0, (0, 0), len(text), text, ()) for text in batch["text"]])
+            topics, *formats = label([Document(0, 0, (0, 0), len(text), text, ()) for text in batch["text"]])()
             columns = [batch["id"], topics, formats[0] if formats else [0] * len(batch)]
             tables.append(pl.DataFrame(dict(zip(_SCHEMA, columns, strict=True)), _SCHEMA))
     return pl.concat(tables)

@@ -30,6 +30,36 @@ def shortlist(scores: pl.DataFrame, settings: Unlearning) -> pl.DataFrame:
     return leading(scores, "score_ranking", 0 if too_few(len(scores), settings) else size)
 
 
+def chances(by_projection: np.ndarray, shortlisted: pl.DataFrame, scores: pl.DataFrame) -> np.ndarray:
+    """The share of projections under which each shortlisted document would have made the list."""
+    cut = shortlisted["score_ranking"].to_numpy().min(initial=np.inf) if len(shortlisted) < len(scores) else -np.inf
+    return np.maximum((by_projection >= cut).sum(axis=1), 1) / by_projection.shape[1]
+
+
+def leading_formats(scores: pl.DataFrame, settings: Unlearning) -> list[int]:
+    """Of one topic. One bin is always left for the control."""
+    bins = scores.group_by("format_id").agg(pl.col("score_ranking").sort().mean(), pl.len())
+    bins = bins.sort("score_ranking", "format_id", descending=[True, False])
+    enough = (bins["len"].cum_sum() < settings.forget_documents).sum() + 1
+    return bins["format_id"][: min(max(settings.leading_bins, int(enough)), len(bins) - 1)].to_list()
+
+
+def bin_pair(
+    scores: pl.DataFrame, formats: list[int], count: int, max_tokens: int, *purpose: object
+) -> tuple[dict[str, list[str]], str | None]:
+    """Each arm's documents, at random from these bins of a topic and matched from its others; or why it has none."""
+    chosen = pl.col("format_id").is_in(formats)
+    inside, outside = scores.filter(chosen), scores.filter(~chosen)
+    for which, documents in ("chosen", inside), ("other", outside):
+        if len(documents) < count:
+            return {}, f"the topic's {which} bins have {len(documents)} sampled documents, and an arm needs {count}"
+    targets = at_random([inside], count, "bins", *purpose)
+    return {
+        "influence": targets["id"].to_list(),
+        "random": matched_control(targets, outside, max_tokens, *purpose),
+    }, None
+
+
 def matched_control(targets: pl.DataFrame, topic: pl.DataFrame, max_tokens: int, *purpose: object) -> list[str]:
     """As many of the topic's other documents, at random, with the lengths that the targets are trained at."""
     pool = topic.filter(~pl.col("id").is_in(targets["id"].to_list())).sort("id")

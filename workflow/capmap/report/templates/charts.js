@@ -91,7 +91,7 @@ function drawPairs() {
     rows.sort((a, b) => b.z - a.z);
     const rings = rows.flatMap((row, y) => row.seeds.map((pair) => ({ x: pair[key], y })));
     const range = rings.every((ring) => ring.x === 0) ? [-1, 1] : undefined; // or zeros would sit on the labels
-    dotChart(figure(parent, titleOf(name)), rows, rings, `d, ${unit}`, range);
+    dotChart(figure(parent, data.targets[name]), rows, rings, `d, ${unit}`, range);
   }
 }
 

@@ -1,0 +1,1 @@
+"""Measurements of how far capmap can be trusted. docs/validation.md gives their results."""

@@ -1,0 +1,58 @@
+"""The map of the shards that a study has sketched so far."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from capmap.analysis.evidence import Sampling, from_replicates
+from capmap.analysis.replicates import summarise
+from capmap.errors import InputError
+from capmap.files import read_json
+from capmap.jobs.scoring import shard_scores
+from capmap.launch import open_study, pending_jobs
+from capmap.layout import Layout
+from capmap.plan import Plan
+from capmap.reuse.result import Result
+from capmap.stages import job_name
+
+
+def preview(study_file: str, reliability: float) -> Result:
+    """It changes none of the study's files, so the study may be running."""
+    if not 0 < reliability < 1:
+        raise InputError(f"--reliability is {reliability:g}. Give a share between 0 and 1, such as 0.9.")
+    study, pending = open_study(study_file), pending_jobs(study_file)
+    plan, layout = Plan(study), Layout.of(study.name)
+
+    def done(stage: str, **job: object) -> bool:
+        return (stage, job_name(stage, job)) not in pending
+
+    if not (shards := [shard for shard in plan.shards if done("sketch", shard=shard)]):
+        raise InputError(f"No shard is sketched yet. Wait for one, or run: capmap run {study_file} shard=0")
+    if not all(done("aim", benchmark=name) for name in study.benchmarks):
+        raise InputError(f"The queries are not ready. Wait for them, or run: capmap run {study_file} --until aim")
+
+    def scores(name: str, shard: int) -> pl.DataFrame:
+        if done("score", benchmark=name, shard=shard):
+            return pl.read_parquet(layout.scores.format(benchmark=name, shard=shard))
+        return shard_scores(layout, name, shard)
+
+    replicates = pl.concat(
+        summarise((scores(name, shard) for shard in shards), study.attribution.projections).select(
+            pl.lit(name).alias("benchmark"), pl.all()
+        )
+        for name in study.benchmarks
+    )
+    paths = (layout.record.format(stage="sketch", job=job_name("sketch", {"shard": shard})) for shard in shards)
+    records = [read_json(path) for path in paths if Path(path).exists()]
+    sketched = sum(len(plan.shard_ranks(shard)) for shard in shards)
+    return Result(
+        replace(
+            from_replicates(f"{study.name}, so far", replicates, plan.taxonomy),
+            design=study.design,
+            answers={name: pl.read_parquet(layout.answers.format(benchmark=name)) for name in study.benchmarks},
+            sampling=Sampling.of(sketched, study.sample.block, records),
+            wanted_reliability=reliability,
+            notes=[f"From {len(shards)} of {len(plan.shards)} shards: up to {sketched:,} documents a bin."],
+        )
+    )
