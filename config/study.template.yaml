@@ -30,3 +30,4 @@ unlearning:
   benchmarks: [] # none yet: look at the map first, then list the benchmarks to test
   # topics: [Literature, Health] # default: all. Each benchmark, topic and seed trains two adapters.
   # seeds: [0, 1, 2]
+  # pairs: [documents, bins] # forget each topic's most influential documents, its leading bins, or both

@@ -2,6 +2,7 @@
 
 import logging
 from pathlib import Path
+from typing import Any
 
 import bm25s
 import numpy as np
@@ -34,7 +35,7 @@ def variants(sketched: Sketched) -> dict[str, np.ndarray]:
     """Other scores from the same sketches, with documents taking their turns as in the study."""
     documents = sketched.documents
     turns = (documents["rank"] % sketched.study.attribution.projections).to_numpy()
-    choices = {
+    choices: dict[str, dict[str, Any]] = {
         "documents not of unit length": {"documents": whitened},
         "nothing of unit length": {"documents": whitened, "queries": whitened},
         **{f"damping {damping:g}": {"damping": damping} for damping in (0.001, 0.01, 1, 100)},

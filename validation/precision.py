@@ -81,7 +81,7 @@ def _map(drawn: np.ndarray) -> Map:
     topic, projection = np.divmod(np.arange(bins * replicates), replicates)
     rows = pl.DataFrame({"topic_id": topic, "projection": projection, "mean": drawn.mean(axis=1).ravel()})
     rows = rows.with_columns(format_id=0, documents=each)
-    return map_from_replicates(rows, Bins(rows, Taxonomy(topics=[str(i) for i in range(bins)])))
+    return map_from_replicates(rows, Bins(rows, Taxonomy.model_validate({"topics": list(range(bins))})))
 
 
 def coverage(scores: np.ndarray, documents_per_bin: int, runs: int) -> float:
@@ -123,6 +123,7 @@ def write_measurements(folder: Path, benchmarks: dict[str, np.ndarray], random: 
     """`random` has the scores of one run's random queries in each entry."""
     shared = {"null_random_queries": fired_on_each(random)}
     rows = [{"benchmark": name} | error_law(one) | calibration(one, runs) | shared for name, one in benchmarks.items()]
-    pl.DataFrame(rows).write_csv(folder / "precision.csv")
+    together = np.concatenate([centred(one) / centred(one).std() for one in benchmarks.values()])
+    pl.DataFrame([*rows, {"benchmark": "all"} | error_law(together)]).write_csv(folder / "precision.csv")
     sizes = [{"benchmark": name} | row for name, one in benchmarks.items() for row in errors_by_size(one)]
     pl.DataFrame(sizes).write_csv(folder / "errors.csv")

@@ -24,7 +24,8 @@ from capmap.benchmarks.loading import load_questions
 from capmap.benchmarks.scoring import query_items
 from capmap.errors import InputError, suggest
 from capmap.files import PathLike, read_json
-from capmap.report.gather import model_name, read_result
+from capmap.report.about import model_name
+from capmap.report.gather import read_result
 from capmap.reuse.result import Result
 from capmap.reuse.studies import as_the_study_saw
 from capmap.sources import is_on_hub, matching

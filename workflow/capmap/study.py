@@ -147,7 +147,9 @@ class Unlearning(Settings):
     """Names or ids. Default: all."""
     seeds: Annotated[list[NonNegativeInt], BeforeValidator(_listed)] = Field(default=[0, 1, 2], min_length=1)
     """A pair of arms is trained for each benchmark, topic and seed."""
-    pairs: Annotated[list[Literal["documents", "bins"]], BeforeValidator(_listed)] = Field(["documents"], min_length=1)
+    pairs: Annotated[list[Literal["documents", "bins"]], BeforeValidator(_listed)] = Field(
+        default=["documents"], min_length=1
+    )
     """What a targeted arm forgets: the topic's most influential `documents`, or documents of its leading `bins`."""
     leading_bins: PositiveInt = 3
     """How many of a topic's bins lead, for `pairs: bins`. More are taken if these hold less than a forget set."""

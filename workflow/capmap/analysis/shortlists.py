@@ -13,8 +13,8 @@ def top_overlap(by_projection: Array, count: int, each: int, splits: int = _SPLI
     rng, overlaps = np.random.default_rng(0), []
     for _ in range(splits):
         sets = rng.permutation(by_projection.shape[1])[: 2 * each].reshape(2, each)
-        tops = (np.argsort(-by_projection[:, chosen].mean(axis=1))[:count] for chosen in sets)
-        overlaps.append(len(np.intersect1d(*tops)) / count)
+        first, second = (np.argsort(-by_projection[:, chosen].mean(axis=1))[:count] for chosen in sets)
+        overlaps.append(len(np.intersect1d(first, second)) / count)
     return float(np.mean(overlaps))
 
 

@@ -27,7 +27,7 @@ def sketch_in_turns(
 
     def turn(k: int) -> Pass:
         rows = np.flatnonzero(np.equal(turns, k))
-        return range(k, k + 1), rows, sketcher.model.encoder.documents([texts[i] for i in rows], max_tokens)
+        return range(k, k + 1), rows, sketcher.model.encoder.documents([texts[i] for i in rows.tolist()], max_tokens)
 
     return _sketch(sketcher, len(texts), ahead(map(turn, range(sketcher.projections))))
 

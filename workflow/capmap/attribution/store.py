@@ -65,6 +65,14 @@ def unpack(stored: Sketches | Mapping[str, np.ndarray], projection: int) -> Iter
 
 def no_sketches(projections: int) -> dict[str, np.ndarray]:
     """The stored form of an empty shard."""
-    each = {"rows": np.empty(0, np.int64), "values": np.empty((0, 0, 0), np.int8), "scales": np.empty((0, 0), "f4")}
-    stored = {"tokens": np.empty(0, np.int32), "cut": np.empty(0, bool), "loss": np.empty(0, np.float32)}
+    each: dict[str, np.ndarray] = {
+        "rows": np.empty(0, np.int64),
+        "values": np.empty((0, 0, 0), np.int8),
+        "scales": np.empty((0, 0), "f4"),
+    }
+    stored: dict[str, np.ndarray] = {
+        "tokens": np.empty(0, np.int32),
+        "cut": np.empty(0, bool),
+        "loss": np.empty(0, np.float32),
+    }
     return stored | {f"{name}.{k}": empty for name, empty in each.items() for k in range(projections)}

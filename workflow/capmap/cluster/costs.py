@@ -12,7 +12,7 @@ from capmap.stages import STAGES
 
 # Tokens a second on one H100 in bf16. docs/performance.md says where each comes from.
 REFERENCE_PARAMETERS = 7.3e9
-SKETCH_RATE, TRAIN_RATE, SCORE_RATE = 18_700, 14_200, 42_000
+SKETCH_RATE, FP8_SKETCH_RATE, TRAIN_RATE, SCORE_RATE = 18_700, 26_300, 16_600, 42_000
 LABEL_RATE = 750_000  # through both of WebOrganizer's classifiers
 LOAD_SECONDS = 60
 
@@ -110,7 +110,11 @@ def job_costs(plan: Plan, sizes: Sizes, gpu_speed: float = 1.0) -> dict[str, Cos
         "sample_curvature": Cost(60, 12 * text * curvature, text * curvature),
         "write_manifest": Cost(storage=30 * sampled),
         "measure_skew": Cost(labelled / ROWS_PER_SECOND + shard / 200, 12 * text * shard),
-        "sketch": on_gpu(shard * document, 2 * shard * sketch, shard * sketch),
+        "sketch": on_gpu(
+            shard * document * (SKETCH_RATE / FP8_SKETCH_RATE if study.engine.fp8 else 1),
+            2 * shard * sketch,
+            shard * sketch,
+        ),
         "sketch_curvature": on_gpu(curvature * document, 2 * curved, curved),
         "sketch_queries": on_gpu(3 * exam, 2 * queries, queries),
         "whiten": Cost(

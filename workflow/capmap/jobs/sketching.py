@@ -22,7 +22,11 @@ def _write(
     study: Study, path: str, tensors: dict[str, np.ndarray], origin: dict[str, str], sketcher: "Sketcher | None"
 ) -> dict[str, Any]:
     skipped = int((tensors["tokens"] == 0).sum())
-    counts = {"sketched": len(tensors["tokens"]) - skipped, "skipped": skipped, "cut": int(tensors["cut"].sum())}
+    counts: dict[str, Any] = {
+        "sketched": len(tensors["tokens"]) - skipped,
+        "skipped": skipped,
+        "cut": int(tensors["cut"].sum()),
+    }
     if sketcher:
         counts |= speed(sketcher.model) | ({"precision": "fp8"} if sketcher.fp8 else {})
     about = {

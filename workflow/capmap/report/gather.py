@@ -1,11 +1,10 @@
 """Read a study's results into the evidence that a report is made from."""
 
-import json
-import re
 from collections import defaultdict
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -19,6 +18,7 @@ from capmap.analysis.statistics import Finding
 from capmap.files import PathLike, read_json
 from capmap.layout import Layout, each
 from capmap.plan import ARMS, Plan
+from capmap.report.about import cost_of, describe_study, finished_jobs
 from capmap.study import BINS, Study
 from capmap.taxonomy import Taxonomy, load_taxonomy
 
@@ -28,7 +28,7 @@ _SNIPPET_BYTES = 420
 
 _TEXT = ("benchmark", "evaluated", "topic", "format", "arm", "test", "measure", "reason")
 _WHOLE = (*BIN, "seed", "n", "documents")
-_ARM = {
+_ARM: dict[str, Any] = {
     "status": pl.String,
     "reason": pl.String,
     "documents": pl.Int64,
@@ -52,7 +52,7 @@ def gather(study: Study, layout: Layout, unlearning: bool, min_documents: int | 
             f"This copy is for release. It shows no documents, and leaves out the {occupied - replicates.n_unique(BIN)}"
             f" of {occupied} bins that have fewer than {min_documents}."
         )
-    bins, records = Bins(replicates, taxonomy), _records(layout)
+    bins, records = Bins(replicates, taxonomy), finished_jobs(layout)
     carriers = _carriers(study, layout)
     if min_documents:  # a share is a sum over fewer documents than that
         carriers = {name: replace(one, table=one.table.with_columns(share=None)) for name, one in carriers.items()}
@@ -70,7 +70,7 @@ def gather(study: Study, layout: Layout, unlearning: bool, min_documents: int | 
         documents=None if min_documents else _extreme_documents(study, layout, len(bins)),
         carriers=carriers,
         sampling=Sampling.of(study.sample.docs_per_bin, study.sample.block, sketching),
-        about=_about(study, layout) | _cost(records),
+        about=describe_study(study, layout) | cost_of(records),
         notes=notes,
     )
 
@@ -168,63 +168,3 @@ def _opening(text: str, size: int) -> str:
     whole = " ".join(text.split())
     opening = whole.encode()[:size].decode(errors="ignore")
     return opening if opening == whole else opening + "\N{HORIZONTAL ELLIPSIS}"
-
-
-def public(source: str) -> str:
-    """A Hub id or address as it is; of a local path, only the last part."""
-    on_hub = re.fullmatch(r"\w[\w.-]*/[\w.-]+(@\S+)?", source) and not Path(source).exists()
-    return source if on_hub else file_name(source)
-
-
-def file_name(source: str) -> str:
-    return source if source.startswith("hf://") else Path(source).name
-
-
-def model_name(model: Finding) -> str:
-    return file_name(model["name"]) if model["local"] else model["name"]
-
-
-def _about(study: Study, layout: Layout) -> Finding:
-    """Reports get passed on, so none holds a local path."""
-    models = {}
-    for role in "documents", "queries":
-        model = read_json(layout.model.format(role=role))
-        models[role] = {"name": model_name(model)} | {
-            key: model[key] for key in ("revision", "fingerprint", "parameters")
-        }
-
-    settings = study.model_dump()
-    settings["model"] |= {role: model["name"] for role, model in models.items()}
-    for part in settings["corpus"], *settings["benchmarks"].values():
-        part |= {key: [file_name(file) for file in part[key]] for key in ("files", "examples") if part.get(key)}
-    labels = settings["labels"]
-    labels |= {key: public(labels[key]) for key in ("topic", "format", "embedding") if labels[key]}
-    labels["taxonomy"] = labels["taxonomy"] and file_name(labels["taxonomy"])
-    return {"settings": settings, "models": models, "corpus": read_json(layout.counts)}
-
-
-def _records(layout: Layout) -> list[Finding]:
-    """Of the finished jobs, oldest first."""
-    records = [json.loads(path.read_bytes()) for path in Path(layout.root).glob("logs/*/*.json")]
-    return sorted((one for one in records if one.get("state") == "done"), key=lambda one: one["started"])
-
-
-def _cost(records: list[Finding]) -> Finding:
-    stages, versions = defaultdict(list), defaultdict(set)
-    for record in records:
-        stages[record["stage"]].append(record)
-        for package, version in record.get("versions", {}).items():
-            versions[package].add(version)
-    cost = [
-        {
-            "stage": stage,
-            "jobs": len(jobs),
-            "seconds": sum(job["seconds"] for job in jobs),
-            "gpu_seconds": sum(job["seconds"] for job in jobs if job["counts"].get("device", "cpu") != "cpu"),
-            "tokens": sum(job["counts"].get("tokens", 0) for job in jobs if "device" in job["counts"]),
-            "devices": sorted({job["counts"].get("device") for job in jobs} - {None}),
-            "precisions": sorted({job["counts"].get("precision") for job in jobs} - {None}),
-        }
-        for stage, jobs in stages.items()
-    ]
-    return {"cost": cost, "versions": {package: sorted(found) for package, found in sorted(versions.items())}}

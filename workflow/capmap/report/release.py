@@ -15,8 +15,9 @@ from capmap.analysis.replicates import BIN
 from capmap.analysis.statistics import Finding
 from capmap.files import aside, read_json, write_json, write_parquet, write_text
 from capmap.layout import Layout
+from capmap.report.about import model_name
 from capmap.report.build import write_report
-from capmap.report.gather import arm_folders, gather, model_name
+from capmap.report.gather import arm_folders, gather
 from capmap.report.page import render
 from capmap.report.text import write_csv
 from capmap.study import Study

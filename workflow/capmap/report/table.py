@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from capmap.analysis.statistics import Finding
-from capmap.report.text import MISSING, latex
+from capmap.report.text import MISSING, latex, p_value
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,11 @@ class Column:
             return (MISSING if self.write else "") if value is None else str(value), ""
         ends = [row.get(key) for key in self.interval or ()]
         return self.write(value), f"[{', '.join(map(self.write, ends))}]" if ends and None not in ends else ""
+
+
+BENCHMARK = Column("benchmark", "Benchmark")
+P = Column("p_bh", "Adjusted p", p_value)
+REASON = Column("reason", "Note")
 
 
 @dataclass(frozen=True)

@@ -2,14 +2,12 @@
 
 from capmap.analysis.carriers import CAUSES
 from capmap.analysis.statistics import Finding
-from capmap.report.table import Column, Table
-from capmap.report.text import fixed, p_value, percent, signed, significant, whole
+from capmap.report.table import BENCHMARK, REASON, Column, P, Table
+from capmap.report.text import fixed, p_value, percent, signed, whole
+from capmap.report.unlearning_tables import unlearning_tables
 
-_BENCHMARK = Column("benchmark", "Benchmark")
 _BIN = Column("name", "Bin")
 _Z = Column("z", "z", signed, ("low", "high"))
-_P = Column("p_bh", "Adjusted p", p_value)
-_REASON = Column("reason", "Note")
 _VERDICTS = {
     "signal": "more than noise",
     "noise": "may be noise",
@@ -17,14 +15,13 @@ _VERDICTS = {
     "no_errors": "unknown",
     "flat": "none",
 }
-_TESTS = {"topic_t": "Mean of topics, t", "wilcoxon": "Median of pairs, Wilcoxon"}
 
 
 def summary_tables(findings: Finding) -> dict[str, Table]:
     """Only those that have rows."""
     tables = _map_tables(findings) | _comparison_tables(findings) | _study_tables(findings)
     if findings["unlearning"]:
-        tables |= _unlearning_tables(findings)
+        tables |= unlearning_tables(findings)
     return {name: table for name, table in tables.items() if table.rows}
 
 
@@ -55,7 +52,7 @@ def _trust_row(one: Finding) -> Finding:
 def _map_tables(findings: Finding) -> dict[str, Table]:
     benchmarks = findings["benchmarks"].values()
     trust = [
-        _BENCHMARK,
+        BENCHMARK,
         Column("verdict", "Map"),
         Column("p", "Null test p", p_value),
         Column("reliability", "Reliability", fixed, ("reliability_low", "reliability_high")),
@@ -65,9 +62,9 @@ def _map_tables(findings: Finding) -> dict[str, Table]:
         Column("query_halves", "r of query halves", fixed),
         Column("length", "Rank r with length", fixed),
         Column("loss", "Rank r with loss", fixed),
-        _REASON,
+        REASON,
     ]
-    marginal = [Column("name", "Label"), _Z, _P, Column("z_without", "Without the extreme bin", signed)]
+    marginal = [Column("name", "Label"), _Z, P, Column("z_without", "Without the extreme bin", signed)]
     regimes = [Column(kind, kind.capitalize(), whole) for kind in ("interactional", "expository", "neither")]
     correctness = [
         *(Column(half, f"Answered {half}ly", whole) for half in ("right", "wrong")),
@@ -94,7 +91,7 @@ def _map_tables(findings: Finding) -> dict[str, Table]:
         "screening": Table(
             "What the sample holds",
             [
-                _BENCHMARK,
+                BENCHMARK,
                 Column("questions_found", "Questions found", whole),
                 Column("benchmark_text", "Documents that hold one", whole),
                 Column("near_duplicates", "Documents with a near-duplicate in their bin", whole),
@@ -104,7 +101,7 @@ def _map_tables(findings: Finding) -> dict[str, Table]:
         "carried_bins": Table(
             "Bins that owe half their distance from the average bin, or more, to some of their documents",
             [
-                _BENCHMARK,
+                BENCHMARK,
                 _BIN,
                 _Z,
                 Column("cause", "Owed to"),
@@ -114,29 +111,29 @@ def _map_tables(findings: Finding) -> dict[str, Table]:
             [row | {"cause": CAUSES[row["cause"]]} for row in _each(findings, "carried")],
         ),
         "leading_bins": Table(
-            "The highest bins of each map", [_BENCHMARK, _BIN, _Z, _P], _each(findings, "leading"), True
+            "The highest bins of each map", [BENCHMARK, _BIN, _Z, P], _each(findings, "leading"), True
         ),
-        "lowest_bins": Table("The lowest bins of each map", [_BENCHMARK, _BIN, _Z, _P], _each(findings, "opposing")),
+        "lowest_bins": Table("The lowest bins of each map", [BENCHMARK, _BIN, _Z, P], _each(findings, "opposing")),
         "marginals": Table(
             "The mean z of each topic and format",
-            [_BENCHMARK, Column("axis", "Axis"), *marginal],
+            [BENCHMARK, Column("axis", "Axis"), *marginal],
             _each(findings, "topics", "formats"),
         ),
-        "regimes": Table("Each map's top 20 bins, by format", [_BENCHMARK, *regimes], _each(findings, "regimes"), True),
+        "regimes": Table("Each map's top 20 bins, by format", [BENCHMARK, *regimes], _each(findings, "regimes"), True),
         "correctness": Table(
             "Maps from rightly and wrongly answered queries",
-            [_BENCHMARK, *correctness, _REASON],
+            [BENCHMARK, *correctness, REASON],
             _each(findings, "correctness"),
         ),
         "lexical_correlations": Table(
             "Rank correlation of z with each bin's lexical profile",
-            [_BENCHMARK, *(Column(name, feature_title(name), signed) for name in findings["lexical"])],
+            [BENCHMARK, *(Column(name, feature_title(name), signed) for name in findings["lexical"])],
             lexical,
         ),
         "regime_profiles": Table(
             "The mean lexical profile of the top 20 bins, by regime",
             [
-                _BENCHMARK,
+                BENCHMARK,
                 Column("regime", "Regime"),
                 Column("bins", "Bins", whole),
                 *(Column(name, feature_title(name), fixed) for name in findings["lexical"]),
@@ -146,7 +143,7 @@ def _map_tables(findings: Finding) -> dict[str, Table]:
         "weighted_bins": Table(
             "The leading bins once weighted by tokens",
             [
-                _BENCHMARK,
+                BENCHMARK,
                 _BIN,
                 Column("part", "Share of influence", percent),
                 Column("token_share", "Share of tokens", percent),
@@ -172,7 +169,7 @@ def _comparison_tables(findings: Finding) -> dict[str, Table]:
         Column("pearson_without", "r without the extreme bin", fixed),
         Column("spearman_without", "By rank, without", fixed),
         Column("corrected", "r corrected for noise", fixed, ("corrected_low", "corrected_high")),
-        _REASON,
+        REASON,
     ]
     by_probes: list[list[Finding]] = [[], [], []]
     for row in findings["correlations"]:
@@ -189,100 +186,15 @@ def _comparison_tables(findings: Finding) -> dict[str, Table]:
         Column("pair", "Pair"),
         Column("name", "Topic"),
         Column("z", "Social minus STEM", signed, ("low", "high")),
-        _P,
+        P,
         Column("z_without", "Without the extreme bin", signed),
         Column("z_without_same_scale", "Without, z kept", signed),
     ]
     return {
         "correlations": Table("Correlations between maps", columns, by_probes[0], True),
         "probes": Table("Held-out probes against the design", columns, sorted(by_probes[1], key=lambda row: row["a"])),
-        "signature_bins": Table("Signature bins", [_BENCHMARK, _BIN, _Z, *others], signature, True),
+        "signature_bins": Table("Signature bins", [BENCHMARK, _BIN, _Z, *others], signature, True),
         "contrasts": Table("Topic contrasts", contrast, contrasts, True),
-    }
-
-
-def _unlearning_tables(findings: Finding) -> dict[str, Table]:
-    titles = {name: one["title"] for name, one in findings["benchmarks"].items()}
-    results = {result["title"]: result for result in findings["unlearning"]["benchmarks"].values()}
-
-    def rows(key: str) -> list[Finding]:
-        return [row | {"benchmark": title} for title, result in results.items() for row in result[key]]
-
-    def tests(measure: str, caption: str, estimate: Column) -> Table:
-        found = [
-            result["tests"][f"{measure}_held_out"][test]
-            | {"benchmark": title, "test": label, "all": result["tests"][f"{measure}_all"][test]["estimate"]}
-            for title, result in results.items()
-            for test, label in _TESTS.items()
-        ]
-        columns = [_BENCHMARK, Column("test", "Test"), Column("n", "n", whole), estimate, Column("p", "p", p_value), _P]
-        return Table(caption, [*columns, Column("all", "d on all questions", estimate.write), _REASON], found, True)
-
-    damage = [
-        {"benchmark": title, "arm": arm}
-        | {f"to_{row['evaluated']}": row["damage"] for row in result["damage"] if row["arm"] == arm}
-        | ({"selectivity": result["selectivity"], "reason": result["selectivity_reason"]} if arm == "influence" else {})
-        for title, result in results.items()
-        for arm in ("influence", "random")
-        if result["damage"]
-    ]
-    evaluated = [Column(f"to_{name}", title, signed) for name, title in titles.items()]
-    arm, arms = Column("arm", "Arm"), Column("arms", "Arms", whole)
-    baseline = [
-        Column("questions", "Questions", whole),
-        Column("accuracy", "Accuracy, %", fixed),
-        Column("log_prob", "Log-probability", fixed),
-    ]
-    ends = ("low", "high")
-    return {
-        "unlearning": tests(
-            "accuracy", "Accuracy, on held-out questions", Column("estimate", "d, points", signed, ends)
-        ),
-        "unlearning_log_prob": tests(
-            "log_prob",
-            "The answer's log-probability, on held-out questions",
-            Column("estimate", "d, nats", significant, ends),
-        ),
-        "damage": Table(
-            "Mean damage to every benchmark, in points",
-            [
-                Column("benchmark", "Unlearned for"),
-                arm,
-                *evaluated,
-                Column("selectivity", "Selectivity", fixed),
-                _REASON,
-            ],
-            damage,
-            True,
-        ),
-        "shortlists": Table(
-            "How far each forget set can be trusted",
-            [
-                _BENCHMARK,
-                Column("topic", "Topic"),
-                Column("shortlisted", "Shortlisted", whole),
-                Column("stability", "Shared by two halves of the projections", percent),
-                Column("stability_by_chance", "By chance", percent),
-                Column("missed", "Missed by the shortlist", percent),
-            ],
-            rows("shortlists"),
-        ),
-        "forgotten_bins": Table(
-            "The bins that were forgotten",
-            [_BENCHMARK, Column("topic", "Topic"), Column("formats", "Formats")],
-            [row | {"formats": "; ".join(row["formats"])} for row in rows("bins")],
-        ),
-        "stops": Table(
-            "Why the arms stopped",
-            [_BENCHMARK, arm, Column("stop", "Stop"), arms, Column("steps", "Median steps", whole)],
-            rows("stops"),
-        ),
-        "skipped_arms": Table("Arms that were skipped", [_BENCHMARK, arms, _REASON], rows("skipped")),
-        "baselines": Table(
-            "Before unlearning, on held-out questions",
-            [_BENCHMARK, *baseline],
-            [row | {"benchmark": titles[row["benchmark"]]} for row in findings["unlearning"]["baselines"]],
-        ),
     }
 
 
