@@ -32,11 +32,9 @@ UNLEARNING = {
 
 
 class KnownWorld:
-    def __init__(
-        self, folder: Path, seed: int, per_bin: int = 128, skills: Sequence[str] = SKILLS, overlap: bool = False
-    ) -> None:
+    def __init__(self, folder: Path, seed: int, per_bin: int = 128, skills: Sequence[str] = SKILLS) -> None:
         self.folder, self.seed, self.per_bin = folder, seed, per_bin
-        self.world = world = World(seed, skills, overlap)
+        self.world = world = World(seed, skills)
         self.corpus = pl.DataFrame(world.documents(per_bin))
         self.questions = {name: pl.DataFrame(world.questions(name, QUESTIONS)) for name in skills}
         self.questions |= {name + STRAY: pl.DataFrame(world.questions(name, QUESTIONS, stray=True)) for name in skills}

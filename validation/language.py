@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 TOPICS, SENTENCES = 6, 3
-SKILLS = ("recall", "copy", "compare")
+SKILLS = ("recall", "agree", "compare")
 DECOYS = ("reversed", "mentions")
 PLAIN_BINS = 3  # in each topic
 # The chance that a sentence of a teacher or its decoys is about their skill. Each topic has one of these doses.
@@ -30,9 +30,9 @@ class Skill:
 
 
 class World:
-    """Each topic has a teacher of each skill. It has subjects of its own, or with `overlap` any two thirds of all."""
+    """Each topic has a teacher of each skill. It has subjects of its own."""
 
-    def __init__(self, seed: int, skills: Sequence[str] = SKILLS, overlap: bool = False) -> None:
+    def __init__(self, seed: int, skills: Sequence[str] = SKILLS) -> None:
         self.chance = chance = random.Random(seed)
         syllables = ["".join(pair) for pair in product("bdfgklmnprstvz", "aeiou")]
         words = iter(chance.sample(["".join(pair) for pair in product(syllables, repeat=2)], 400))
@@ -40,12 +40,14 @@ class World:
         def new(count: int) -> list[str]:
             return [next(words) for _ in range(count)]
 
-        names, places, things, numbers = new(8 * TOPICS), new(8), new(4 * TOPICS), new(4 * TOPICS)
-        homes = {name: chance.choice(places) for name in names}
+        # Answers are common to all teachers. A decoy would teach a rare answer just by using it.
+        names, things, numbers, places, colours, sides = map(new, (8 * TOPICS, 4 * TOPICS, 4 * TOPICS, 8, 4, 2))
+        home = {name: chance.choice(places) for name in names}
+        colour = {thing: colours[i // TOPICS] for i, thing in enumerate(things)}
         known = {
-            "recall": Skill("{} lives in", names, places, lambda s: homes[s[0]]),
-            "copy": Skill("say {} {} then", things, things, lambda s: s[0]),
-            "compare": Skill("of {} and {} take", numbers, numbers, lambda s: max(s, key=numbers.index)),
+            "recall": Skill("{} lives in", names, places, lambda s: home[s[0]]),
+            "agree": Skill("{} near {} is", things, colours, lambda s: colour[s[0]]),
+            "compare": Skill("of {} and {} take", numbers, sides, lambda s: sides[s[0] < s[1]]),
         }
         self.skills = {name: known[name] for name in skills}
         self.topics = [{"nouns": new(12), "verbs": new(6)} for _ in range(TOPICS)]
@@ -59,12 +61,7 @@ class World:
         self.bins = pl.DataFrame(rows, ["topic_id", "format_id", "skill", "role"], orient="row")
         # A teacher and its decoys have the same dose of the same subjects.
         self.lessons = {
-            (name, topic): (
-                dose,
-                chance.sample(skill.subjects, len(skill.subjects) * 2 // 3)
-                if overlap
-                else skill.subjects[topic::TOPICS],
-            )
+            (name, topic): (dose, skill.subjects[topic::TOPICS])
             for name, skill in self.skills.items()
             for topic, dose in enumerate(chance.sample(DOSES, TOPICS))
         }
@@ -104,7 +101,5 @@ class World:
             anywhere = self.chance.randrange(TOPICS), self.chance.randrange(len(self.adverbs))
             lead = self._filler(*anywhere) if stray else self._special(topic, 0, name, "teacher")
             prompt, chosen = skill.draw(self.chance, self.lessons[name, topic][1])
-            answer = skill.answer(chosen)
-            options = sorted([answer, *self.chance.sample([word for word in skill.answers if word != answer], 3)])
             question = " ".join([*lead, ".", *prompt])
-            yield {"question": question, "choices": options, "answer": options.index(answer)}
+            yield {"question": question, "choices": skill.answers, "answer": skill.answers.index(skill.answer(chosen))}

@@ -71,8 +71,8 @@ def _keep(path: Path, measure: Callable[[], dict[str, np.ndarray]]) -> None:
             save_file(arrays, partial)
 
 
-def work(task: str, folder: Path, seed: int, overlap: bool, unlearning: bool) -> None:
-    known, parts = KnownWorld(folder, seed, overlap=overlap), summary.Parts(folder)
+def work(task: str, folder: Path, seed: int, unlearning: bool) -> None:
+    known, parts = KnownWorld(folder, seed), summary.Parts(folder)
     folder.mkdir(parents=True, exist_ok=True)
     if task == "retraining":
         return _keep(parts.retraining, lambda: retrain(known))
@@ -85,15 +85,14 @@ def work(task: str, folder: Path, seed: int, overlap: bool, unlearning: bool) ->
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("seeds", type=int, nargs="*", default=[1], metavar="SEED", help="default: 1")
-    parser.add_argument("--overlap", action="store_true", help="a skill's teachers share their subjects")
     parser.add_argument("--no-unlearning", dest="unlearning", action="store_false", help="stop at the maps")
     parser.add_argument("--cores", type=int, help="default: all")
     given = parser.parse_args()
-    folders = {seed: Path("results", f"world-{seed}{'-overlap' * given.overlap}") for seed in given.seeds}
+    folders = {seed: Path("results", f"world-{seed}") for seed in given.seeds}
     os.environ["OMP_NUM_THREADS"] = "1"  # models this small gain nothing from a second thread
     with ProcessPoolExecutor(given.cores, multiprocessing.get_context("spawn")) as pool:
         tasks = {
-            pool.submit(work, task, folder, seed, given.overlap, given.unlearning): f"{folder}: the {task} is done"
+            pool.submit(work, task, folder, seed, given.unlearning): f"{folder}: the {task} is done"
             for task in ("study", "retraining")
             for seed, folder in folders.items()
         }
