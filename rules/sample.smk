@@ -65,6 +65,7 @@ rule sample_curvature:
         layout.curvature_documents,
     log:
         flow.log("sample_curvature"),
+    priority: flow.early
     conda:
         flow.environment
     threads: flow.threads("sample_curvature")

@@ -7,6 +7,7 @@ rule whiten:
         layout.whitening,
     log:
         flow.log("whiten"),
+    priority: flow.early
     conda:
         flow.environment
     threads: flow.threads("whiten")
@@ -28,7 +29,7 @@ rule aim:
         layout.directions,
     log:
         flow.log("aim"),
-    priority: 1  # with all that it needs, so that the first shards can be previewed
+    priority: flow.early
     conda:
         flow.environment
     threads: flow.threads("aim")

@@ -27,6 +27,7 @@ rule sketch_curvature:
         layout.curvature_sketch,
     log:
         flow.log("sketch_curvature"),
+    priority: flow.early
     conda:
         flow.environment
     threads: flow.threads("sketch_curvature")
@@ -48,6 +49,7 @@ rule sketch_queries:
         layout.answers,
     log:
         flow.log("sketch_queries"),
+    priority: flow.early
     conda:
         flow.environment
     threads: flow.threads("sketch_queries")

@@ -42,10 +42,10 @@ class KnownWorld:
         self.ids = training.encode(self.tokenizer, self.corpus["text"])
         self.layout = Layout(folder / "study")
 
-    def train(self, bins: np.ndarray | None = None, seed: int = 0) -> Any:
+    def train(self, bins: np.ndarray | None = None, seed: int = 0, steps: int = training.STEPS) -> Any:
         """On the flagged bins, or on all."""
         ids = self.ids if bins is None else self.ids[np.repeat(bins, self.per_bin)]
-        return training.train(ids, self.tokenizer.get_vocab_size(), seed)
+        return training.train(ids, self.tokenizer.get_vocab_size(), seed, steps)
 
     def losses(self, model: Any) -> list[float]:
         asked = (training.encode(self.tokenizer, training.solved(table)) for table in self.questions.values())
@@ -56,8 +56,8 @@ class KnownWorld:
         own = pl.col("skill") == benchmark.removesuffix(STRAY)
         return self.world.bins.select(pl.when(own).then("role").otherwise(pl.lit("other"))).to_series().to_numpy()
 
-    def write(self) -> None:
-        training.save(self.train(), self.tokenizer, self.folder / "model")
+    def write(self, steps: int = training.STEPS) -> None:
+        training.save(self.train(steps=steps), self.tokenizer, self.folder / "model")
         for name, table in {"corpus": self.corpus, **self.questions}.items():
             table.write_ndjson(self.folder / f"{name}.jsonl")
         self.world.bins.write_csv(self.folder / "roles.csv")

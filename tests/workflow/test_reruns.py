@@ -97,6 +97,11 @@ def test_changing_the_damping_sketches_nothing_and_check_gives_the_cost(study):
     )
 
 
+def test_fp8_redoes_the_shards_and_what_their_scores_chose(study):
+    jobs = set(planned(tiny.change_study(study, engine={"fp8": True})))
+    assert jobs == {"sketch", "build_atlas"} | SCORING - {"aim"} | TESTING
+
+
 def test_redrawing_the_report_runs_it_alone(study):
     assert planned(study, "--forcerun", "report") == singles("report")
 

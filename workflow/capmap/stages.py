@@ -72,7 +72,8 @@ class Shaping(Plan):
         if not benchmark.endswith(BINS):
             return settings | self.pick("unlearning", "control", "shared_documents")
         named = {"formats": self.named_bins.get(topic)}
-        return settings | (named if self.named_bins else self.pick("unlearning", "leading_bins"))
+        leading = self.pick("unlearning", "leading_bins") | self.pick("engine", "fp8")
+        return settings | (named if self.named_bins else leading)
 
     def benchmark(self, name: str) -> dict[str, Any]:
         benchmark = self.study.benchmarks[name]
@@ -128,7 +129,7 @@ STAGES = {
     "rescore": Stage(
         "selection",
         ("benchmark", "topic"),
-        lambda plan, job: plan.pick("unlearning", "shortlist", "forget_documents"),
+        lambda plan, job: plan.pick("unlearning", "shortlist", "forget_documents") | plan.pick("engine", "fp8"),
         version=2,
         model=lambda plan: plan.study.attribution.projections > 1,
     ),

@@ -33,6 +33,7 @@ def _plain_errors() -> Iterator[None]:
 
 class Flow:
     environment = str(HOME / "envs" / "capmap.yaml")
+    early = 1  # the priority of what every shard's scores need, so that the first shards can be previewed
 
     def __init__(self, study: Study, cores: int) -> None:
         self.study, self.cores = study, cores

@@ -12,7 +12,7 @@ from huggingface_hub import constants
 from capmap import hub
 from capmap.cluster import preflight
 from capmap.cluster import slurm as scheduler
-from capmap.cluster.costs import Sizes, job_costs, known_sizes
+from capmap.cluster.costs import RATES, Sizes, job_costs, known_sizes
 from capmap.cluster.site import Site, load_site, site_path
 from capmap.cluster.status import print_table, records_of
 from capmap.errors import InputError
@@ -80,7 +80,7 @@ def _forecast(plan: Shaping, layout: Layout, sizes: Sizes, site: Site, pending: 
     print(
         f"\nIt assumes {sizes.parameters / 1e9:.2g}B parameters, {sizes.documents:,.0f} distinct documents, full bins, "
         f"and every arm at its step limit.\nStated rates are for a GPU at {site.gpu_speed:g} times an H100's speed. "
-        "Measured ones are the means of this study's finished jobs."
+        "Measured ones are the means of this study's finished jobs.\n" + RATES
     )
     if redone:
         print(

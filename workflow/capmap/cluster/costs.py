@@ -26,6 +26,13 @@ CORPUS_TOKENS, SAMPLE_TOKENS, QUESTION_TOKENS = 1000, 1850, 100
 STORED_BYTES_PER_DOCUMENT = 2500  # compressed
 QUESTIONS = 3000
 
+RATES = (
+    f"In tokens a second on an H100, a prototype at 7B sketched {SKETCH_RATE:,} ({FP8_SKETCH_RATE:,} in fp8) and "
+    f"scored {SCORE_RATE:,}.\nIts training rate comes to {TRAIN_RATE:,} in capmap's fuller rows. Labelling is assumed "
+    f"to reach {LABEL_RATE:,}.\nDocuments are taken to have {CORPUS_TOKENS:,} tokens in the corpus, "
+    f"and {SAMPLE_TOKENS:,} in the sample before the cut."
+)
+
 
 @dataclass(frozen=True)
 class Sizes:
