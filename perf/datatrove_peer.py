@@ -44,13 +44,13 @@ def ours(scratch: Path) -> int:
 
 
 def datatrove(scratch: Path) -> int:
-    def text(document: Document) -> str:
-        return document.text
+    def text(document: Document) -> bytes:
+        return document.text.encode()
 
     config = ExactDedupConfig(text)
     ExactDedupSignature(f"{scratch}/signatures", config).run(JsonlReader(f"{scratch}/corpus").run())
     ExactFindDedups(f"{scratch}/signatures", f"{scratch}/repeats", config).run()
-    return sum(path.stat().st_size for path in (scratch / "repeats").rglob("*.*")) // 4  # a uint32 for each
+    return sum(path.stat().st_size for path in (scratch / "repeats").rglob("*.c4_dup")) // 4  # a uint32 for each
 
 
 def timed(work: Callable[[Path], int], scratch: Path, documents: int) -> str:

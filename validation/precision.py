@@ -4,7 +4,7 @@
 mean of `scores` is the exact truth that the study's intervals should cover.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -43,15 +43,15 @@ def components(scores: np.ndarray) -> dict[str, float]:
     return {"bins": between, "documents": own + residual, "shared": shared}
 
 
-def _ratios(scores: np.ndarray) -> np.ndarray:
-    parts = components(scores)
-    return np.array([parts["shared"], parts["bins"]]) / parts["documents"]
+def _ratios(benchmarks: Sequence[np.ndarray]) -> np.ndarray:
+    parts = map(components, benchmarks)
+    return np.mean([np.array([one["shared"], one["bins"]]) / one["documents"] for one in parts], axis=0)
 
 
-def error_law(scores: np.ndarray) -> dict[str, float]:
-    """A bin's squared error goes as 1/n + c/K. Intervals of c come from leaving out one projection at a time."""
-    k, (c, signal) = scores.shape[2], _ratios(scores)
-    left_out = np.array([_ratios(np.delete(scores, i, axis=2))[0] for i in range(k)])
+def error_law(*benchmarks: np.ndarray) -> dict[str, float]:
+    """A bin's squared error goes as 1/n + c/K. The interval of c comes from leaving out one projection at a time."""
+    k, (c, signal) = benchmarks[0].shape[2], _ratios(benchmarks)
+    left_out = np.array([_ratios([np.delete(one, i, axis=2) for one in benchmarks])[0] for i in range(k)])
     half = stats.t.ppf(0.975, k - 1) * left_out.std() * np.sqrt(k - 1)
     paper, tenth = (np.sqrt(1 / n + max(c, 0) / projections) for n, projections in (PAPER, TENTH))
     return {"c": c, "c_low": c - half, "c_high": c + half, "signal": signal, "tenth_over_paper": tenth / paper}
@@ -123,7 +123,6 @@ def write_measurements(folder: Path, benchmarks: dict[str, np.ndarray], random: 
     """`random` has the scores of one run's random queries in each entry."""
     shared = {"null_random_queries": fired_on_each(random)}
     rows = [{"benchmark": name} | error_law(one) | calibration(one, runs) | shared for name, one in benchmarks.items()]
-    together = np.concatenate([centred(one) / centred(one).std() for one in benchmarks.values()])
-    pl.DataFrame([*rows, {"benchmark": "all"} | error_law(together)]).write_csv(folder / "precision.csv")
+    pl.DataFrame([*rows, {"benchmark": "all"} | error_law(*benchmarks.values())]).write_csv(folder / "precision.csv")
     sizes = [{"benchmark": name} | row for name, one in benchmarks.items() for row in errors_by_size(one)]
     pl.DataFrame(sizes).write_csv(folder / "errors.csv")

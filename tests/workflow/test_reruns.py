@@ -99,7 +99,7 @@ def test_changing_the_damping_sketches_nothing_and_check_gives_the_cost(study):
 
 def test_fp8_redoes_the_shards_and_what_their_scores_chose(study):
     jobs = set(planned(tiny.change_study(study, engine={"fp8": True})))
-    assert jobs == {"sketch", "build_atlas"} | SCORING - {"aim"} | TESTING
+    assert jobs == {"sketch", "build_atlas"} | SCORING - {"aim"} | TESTING | {"choose_retain"}
 
 
 def test_redrawing_the_report_runs_it_alone(study):
@@ -167,6 +167,12 @@ def test_redo_one_shard_keeps_the_unlearning(study, finished):
     }
     assert_same_tables(study, finished[0])
     assert planned(study) == {}
+
+
+def test_redoing_a_shard_never_reports_unlearning_of_earlier_settings(study):
+    tiny.change_study(study, unlearning={"max_steps": 2})
+    assert "unlearn jobs ran under earlier settings" in capmap(study, "redo", "study.yaml", "shard=1", succeeds=False)
+    assert planned(study)["unlearn"] == arms(0, 1)
 
 
 def test_run_one_piece_of_a_new_study(study):

@@ -72,8 +72,7 @@ class Shaping(Plan):
         if not benchmark.endswith(BINS):
             return settings | self.pick("unlearning", "control", "shared_documents")
         named = {"formats": self.named_bins.get(topic)}
-        leading = self.pick("unlearning", "leading_bins") | self.pick("engine", "fp8")
-        return settings | (named if self.named_bins else leading)
+        return settings | (named if self.named_bins else self.pick("unlearning", "leading_bins"))
 
     def benchmark(self, name: str) -> dict[str, Any]:
         benchmark = self.study.benchmarks[name]
@@ -94,6 +93,11 @@ def _always(plan: Plan) -> bool:
     return True
 
 
+def _of_group(plan: Shaping, job: dict[str, Any]) -> dict[str, Any]:
+    """Unlearning ignores the age of the scores. A change to what shapes them reaches it through this group."""
+    return {stage: settings_of(plan, stage, {}) for stage in ("sketch", "score") if job["group"] == "documents"}
+
+
 PAIR = ("benchmark", "topic", "seed")
 
 STAGES = {
@@ -101,7 +105,7 @@ STAGES = {
     "fetch_corpus": Stage("inputs", (), lambda plan, job: plan.pick("corpus", "files", "shards")),
     "fetch_questions": Stage("inputs", ("benchmark",), lambda plan, job: plan.benchmark(job["benchmark"])),
     "write_taxonomy": Stage("inputs", (), lambda plan, job: plan.naming),
-    "join": Stage("inputs", ("group",)),
+    "join": Stage("inputs", ("group",), _of_group),
     "hash_texts": Stage("corpus", ("part",), lambda plan, job: plan.reading),
     "deduplicate": Stage("corpus", ("part",)),
     "label": Stage("corpus", ("part",), lambda plan, job: plan.labelling, model=lambda plan: bool(plan.label_models)),
@@ -129,7 +133,7 @@ STAGES = {
     "rescore": Stage(
         "selection",
         ("benchmark", "topic"),
-        lambda plan, job: plan.pick("unlearning", "shortlist", "forget_documents") | plan.pick("engine", "fp8"),
+        lambda plan, job: plan.pick("unlearning", "shortlist", "forget_documents"),
         version=2,
         model=lambda plan: plan.study.attribution.projections > 1,
     ),
@@ -140,7 +144,9 @@ STAGES = {
     "evaluate": Stage(
         "evaluation", ("benchmark", "seed", "evaluated"), lambda plan, job: plan.precision, model=_always
     ),
-    "test": Stage("results", (), lambda plan, job: {"targets": plan.study.targets}),
+    "test": Stage(
+        "results", (), lambda plan, job: {"pairs": [plan.study.targets, plan.topics, plan.study.unlearning.seeds]}
+    ),
     "count_words": Stage("results", ("shard",)),
     "screen": Stage("results", ("shard",), lambda plan, job: {"benchmarks": list(plan.study.benchmarks)}),
     "report": Stage("results", (), lambda plan, job: plan.whole),

@@ -5,10 +5,12 @@ from pathlib import Path
 
 import polars as pl
 
-from capmap.files import write_parquet
+from capmap.errors import InputError
+from capmap.files import read_json, write_parquet
 from capmap.layout import Layout
 from capmap.plan import Plan
 from capmap.report.text import write_csv
+from capmap.stages import Shaping, job_name, jobs_of, settings_of, stages_between
 from capmap.study import Study
 from capmap.taxonomy import load_taxonomy
 
@@ -71,7 +73,18 @@ def _report(study: Study, layout: Layout, folder: str, unlearning: bool) -> None
     write_report(gather(study, layout, unlearning), Path(folder))
 
 
+def _require_current_unlearning(study: Study, layout: Layout) -> None:
+    """In a run that sketches a shard again, Snakemake overlooks changes to the unlearning that it keeps."""
+    plan = Shaping(study)
+    for stage in stages_between("rescore", "test"):
+        for job in jobs_of(plan, stage):
+            path = Path(layout.record.format(stage=stage, job=job_name(stage, job)))
+            if path.exists() and read_json(path)["settings"] != settings_of(plan, stage, job):
+                raise InputError(f"The {stage} jobs ran under earlier settings. Run the study once more to redo them.")
+
+
 def report(study: Study, layout: Layout) -> None:
+    _require_current_unlearning(study, layout)
     _report(study, layout, layout.root, unlearning=bool(study.unlearned))
 
 
