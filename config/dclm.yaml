@@ -20,7 +20,8 @@ labels:
   fraction: 1.0 # labelling costs in proportion. Lower it if you can accept fewer documents in the rarest bins.
 
 sample:
-  # The paper's size. Sketching costs in proportion, and raising it keeps every full shard, so 1000 is a cheap start.
+  # The paper's size. Start with 1024, which docs/validation.md puts at about the paper's precision for a tenth of
+  # the sketching. `capmap preview` says whether more would pay, and raising it keeps every full shard.
   docs_per_bin: 10000
   max_tokens: 2048 # the model's context
 
