@@ -62,7 +62,7 @@ def test_a_study_replaces_the_demo_and_is_not_merged_with_it(llama, tmp_path):
         ({"unlearning": {"benchmarks": ["mmlu_sten"]}}, "Did you mean 'mmlu_stem'"),
         ({"unlearning": {"control": "shared"}}, "Set control_stops: alone"),
         ({"unlearning": {"bins": {"Health": "FAQ"}}}, r"Set pairs: \[bins\]"),
-        ({"unlearning": {"pairs": "bins", "bins": {"Health": "Tutoral"}}}, "Did you mean 'Tutorial'"),
+        ({"unlearning": {"pairs": "bins", "bins": {"Health": "Creative Writng"}}}, "mean 'Creative Writing'"),
         ({"unlearning": {"pairs": "bins", "bins": {"Health": []}}}, "name some formats"),
         ({"unlearning": {"pairs": "bins", "bins": {"Health": "FAQ"}, "topics": "Games"}}, "topics leaves out"),
         ({"name": "a; rm -r b"}, "name: String should match"),
