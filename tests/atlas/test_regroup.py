@@ -88,9 +88,11 @@ def test_descriptions_label_the_stored_text(study, llama, tmp_path):
 
     (tmp_path / "new.csv").write_text("name,description\nPeople,friends and feelings\nNature,atoms and cells\n")
     found = regroup(study.root, taxonomy=tmp_path / "new.csv", embedding=str(llama)).influence.filter(benchmark="stem")
-    embed = Embedder(llama, choose_hardware(), 8192).embed
+    embedder = Embedder(llama, choose_hardware(), 8192)
     texts = pl.read_parquet(study.documents.format(shard="*"))["text"].to_list()
-    nearest = (embed(texts) @ embed(["People: friends and feelings", "Nature: atoms and cells"]).T).argmax(1)
+    labels = ["People: friends and feelings", "Nature: atoms and cells"]
+    documents, anchors = (embedder.embed(embedder.tokenize(each)) for each in (texts, labels))
+    nearest = (documents @ anchors.T).argmax(1)
     assert found["documents"].to_list() == np.bincount(nearest).tolist() and len(found) == 2
 
 
