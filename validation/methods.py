@@ -9,13 +9,14 @@ import numpy as np
 import polars as pl
 
 from capmap.analysis.replicates import BIN
+from capmap.attribution.scores import whitened
 from capmap.engine.hardware import choose_hardware
 from capmap.engine.text_models import Embedder
 from capmap.hub import fetch_model
 from capmap.layout import Layout
 from capmap.study import Labels
 from validation.precision import by_bin
-from validation.scoring import Sketched, whitened
+from validation.scoring import Sketched
 
 logging.getLogger("bm25s").setLevel(logging.WARNING)
 

@@ -12,11 +12,6 @@ from capmap.attribution.store import Sketches, TensorFile
 from capmap.layout import Layout
 from capmap.study import Study
 
-
-def whitened(sketches: np.ndarray, whitening: np.ndarray) -> np.ndarray:
-    return (sketches.swapaxes(0, 1) @ whitening).swapaxes(0, 1).reshape(len(sketches), -1)
-
-
 # From sketches and a whitening to the vectors whose dot product is the score.
 Vectors = Callable[[np.ndarray, np.ndarray], np.ndarray]
 

@@ -1,6 +1,6 @@
 """From documents' scores to each bin's mean under each projection: the replicates of a map."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 import polars as pl
 
@@ -39,6 +39,18 @@ def summarise(shards: Iterable[pl.DataFrame], projections: int) -> pl.DataFrame:
         *((pl.col(name) / documents).fill_nan(None) for name in AVERAGED),
         variance=pl.when(documents > 1).then(scatter / (documents - 1)),
     ).sort(_CELL)
+
+
+def summarise_benchmarks(
+    scores: Callable[[str, int], pl.DataFrame], benchmarks: Iterable[str], shards: Sequence[int], projections: int
+) -> pl.DataFrame:
+    """The rows of replicates.parquet. `scores` gives one benchmark's in one shard."""
+    return pl.concat(
+        summarise((scores(name, shard) for shard in shards), projections).select(
+            pl.lit(name).alias("benchmark"), pl.all()
+        )
+        for name in benchmarks
+    )
 
 
 def _total(values: pl.Expr) -> pl.Expr:

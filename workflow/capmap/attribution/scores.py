@@ -17,10 +17,14 @@ QUERY_SETS = {
 }
 
 
-def unit_vectors(sketches: Any, whitening: Any) -> Any:
+def whitened(sketches: Any, whitening: Any) -> Any:
     """(n, layers, rank^2) -> (n, layers * rank^2), on NumPy arrays or torch tensors alike."""
-    whitened = (sketches.swapaxes(0, 1) @ whitening).swapaxes(0, 1).reshape(len(sketches), -1)
-    return whitened / ((whitened * whitened).sum(1) ** 0.5).clip(min=1e-30)[:, None]
+    return (sketches.swapaxes(0, 1) @ whitening).swapaxes(0, 1).reshape(len(sketches), -1)
+
+
+def unit_vectors(sketches: Any, whitening: Any) -> Any:
+    vectors = whitened(sketches, whitening)
+    return vectors / ((vectors * vectors).sum(1) ** 0.5).clip(min=1e-30)[:, None]
 
 
 def units(sketches: Sketches, whitening: TensorFile, projection: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -17,16 +17,12 @@ from capmap.taxonomy import load_taxonomy
 
 def aggregate(study: Study, layout: Layout) -> None:
     from capmap.analysis.maps import Bins, influence_table, maps_from_replicates
-    from capmap.analysis.replicates import summarise
+    from capmap.analysis.replicates import summarise_benchmarks
 
-    shards = Plan(study).shards
-    replicates = pl.concat(
-        summarise(
-            (pl.read_parquet(layout.scores.format(benchmark=name, shard=shard)) for shard in shards),
-            study.attribution.projections,
-        ).select(pl.lit(name).alias("benchmark"), pl.all())
-        for name in study.benchmarks
-    )
+    def scores(name: str, shard: int) -> pl.DataFrame:
+        return pl.read_parquet(layout.scores.format(benchmark=name, shard=shard))
+
+    replicates = summarise_benchmarks(scores, study.benchmarks, Plan(study).shards, study.attribution.projections)
     bins = Bins(replicates, load_taxonomy(layout.taxonomy))
     write_parquet(layout.replicates, replicates)
     write_csv(layout.influence, influence_table(maps_from_replicates(replicates, bins, list(study.benchmarks)), bins))

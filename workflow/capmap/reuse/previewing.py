@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from capmap.analysis.evidence import Sampling, from_replicates
-from capmap.analysis.replicates import summarise
+from capmap.analysis.replicates import summarise_benchmarks
 from capmap.errors import InputError
 from capmap.files import read_json
 from capmap.jobs.scoring import shard_scores
@@ -37,12 +37,7 @@ def preview(study_file: str, reliability: float) -> Result:
             return pl.read_parquet(layout.scores.format(benchmark=name, shard=shard))
         return shard_scores(layout, name, shard)
 
-    replicates = pl.concat(
-        summarise((scores(name, shard) for shard in shards), study.attribution.projections).select(
-            pl.lit(name).alias("benchmark"), pl.all()
-        )
-        for name in study.benchmarks
-    )
+    replicates = summarise_benchmarks(scores, study.benchmarks, shards, study.attribution.projections)
     paths = (layout.record.format(stage="sketch", job=job_name("sketch", {"shard": shard})) for shard in shards)
     records = [read_json(path) for path in paths if Path(path).exists()]
     sketched = sum(len(plan.shard_ranks(shard)) for shard in shards)

@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from capmap.analysis.evidence import from_replicates
-from capmap.analysis.replicates import BIN, summarise
+from capmap.analysis.replicates import BIN, summarise_benchmarks
 from capmap.analysis.weighting import estimate_skew, relabel, weigh
 from capmap.errors import InputError
 from capmap.files import PathLike
@@ -40,17 +40,12 @@ def regroup(
         raise InputError("Say where the new labels come from: --topic FIELD, --table FILE, or --taxonomy FILE alone.")
 
     labelled = relabel(sample, labels)
-    weights, shards = labelled.select("id", *BIN, "weight"), Plan(study).shards
-    replicates = pl.concat(
-        summarise(
-            (
-                relabel(pl.read_parquet(finished(layout.scores.format(benchmark=name, shard=shard))), weights)
-                for shard in shards
-            ),
-            study.attribution.projections,
-        ).select(pl.lit(name).alias("benchmark"), pl.all())
-        for name in study.benchmarks
-    )
+    weights = labelled.select("id", *BIN, "weight")
+
+    def scores(name: str, shard: int) -> pl.DataFrame:
+        return relabel(pl.read_parquet(finished(layout.scores.format(benchmark=name, shard=shard))), weights)
+
+    replicates = summarise_benchmarks(scores, study.benchmarks, Plan(study).shards, study.attribution.projections)
     evidence = replace(
         from_replicates(f"{study.name}, regrouped", replicates, axes),
         design=study.design,
