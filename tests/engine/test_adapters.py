@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 import torch
 from peft import PeftModel
@@ -38,9 +40,9 @@ def test_documents_of_5_and_50_tokens_give_one_gradient_in_one_row_or_two(llama)
 
 def test_dropout_drops_its_share_independently():
     keys = torch.randint(1 << 30, (2, 500), generator=torch.Generator().manual_seed(0)) * 2 + 1
-    dropout = KeyedDropout(0.2, keys[0])
+    dropout = KeyedDropout(0.2, keys[0], SimpleNamespace())
     assert dropout(torch.ones(500, 500)).eq(1).all()
-    dropout.tokens = keys[1]
+    dropout.row.tokens = keys[1]
     output = dropout(torch.ones(500, 500))
     assert output.eq(0).float().mean() == pytest.approx(0.2, abs=0.005)
     assert output.mean() == pytest.approx(1, abs=0.01)

@@ -1,7 +1,6 @@
 """Each layer's second moment of sketches, mixed between corpus and queries, as its damped inverse square root."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import torch
@@ -10,6 +9,7 @@ from bergson.utils.math import compute_lambda
 from torch import Tensor
 
 from capmap.attribution.store import Sketches
+from capmap.engine.lanes import side_by_side
 
 MAX_WORKERS = 4  # each holds about 1.5 GB at 7B
 
@@ -49,11 +49,5 @@ def fit_whitenings(
     corpus: Sketches, queries: Sequence[Sketches], damping: float, downweight: int
 ) -> list[tuple[np.ndarray, float]]:
     """For every projection, a thread each: threads that share one small eigenproblem mostly wait for each other."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        with ThreadPoolExecutor(min(threads, MAX_WORKERS)) as pool:
-            projections = range(corpus.about["projections"])
-            return list(pool.map(lambda k: fit_whitening(corpus, queries, k, damping, downweight), projections))
-    finally:
-        torch.set_num_threads(threads)
+    projections, lanes = range(corpus.about["projections"]), min(torch.get_num_threads(), MAX_WORKERS)
+    return list(side_by_side(lambda k: fit_whitening(corpus, queries, k, damping, downweight), projections, lanes, 1))

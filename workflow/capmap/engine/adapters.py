@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -22,15 +23,14 @@ WEIGHTS = "adapter_model.safetensors"
 class KeyedDropout(nn.Module):
     """Dropout whose mask is a hash of a key for each token, so packing, recomputing and resuming do not change it."""
 
-    def __init__(self, rate: float, features: Tensor) -> None:
+    def __init__(self, rate: float, features: Tensor, row: Any) -> None:
         super().__init__()
-        self.rate, self.features = rate, features
-        self.tokens: Tensor | None = None
+        self.rate, self.features, self.row = rate, features, row
 
     def forward(self, x: Tensor) -> Tensor:
-        if self.tokens is None:
+        if not self.rate or (tokens := getattr(self.row, "tokens", None)) is None:
             return x
-        draws = (self.tokens[:, None] * self.features >> 15) & 0xFFFF
+        draws = (tokens[:, None] * self.features >> 15) & 0xFFFF
         return x * (draws >= round(self.rate * 0x10000)) / (1 - self.rate)
 
 
@@ -62,11 +62,10 @@ class Adapter:
         inject_adapter_in_model(self.config, model.model)
 
         generator = np.random.default_rng(seed)
-        self.dropouts = []
+        self.row = model.row_state()
         for layer in [module for module in model.model.modules() if isinstance(module, LoraLayer)]:
-            keyed = KeyedDropout(dropout, model.tensor(_keys(generator, layer.in_features)))
-            layer.lora_dropout["default"] = keyed
-            self.dropouts += [keyed] if dropout else []
+            features = model.tensor(_keys(generator, layer.in_features))
+            layer.lora_dropout["default"] = KeyedDropout(dropout, features, self.row)
         self.parameters = {
             "base_model.model." + name.replace(".default", ""): parameter
             for name, parameter in model.model.named_parameters()
@@ -96,11 +95,11 @@ class Adapter:
             keys = np.ones(len(row.ids), np.int64)
             for member, path in zip(row.members, row.paths, strict=True):
                 keys[path] = _keys(np.random.default_rng([*noise, member]), len(path))
-            self._drop(self.model.tensor(keys))
+            self.row.tokens = self.model.tensor(keys)
             try:
                 pieces = torch.autograd.grad(self.model.losses(row, items).sum(), list(self.parameters.values()))
             finally:
-                self._drop(None)
+                self.row.tokens = None
             return torch.cat([piece.flatten() for piece in pieces]).float()
 
         rows = self.model.over_rows([item.inputs for item in items], of_row)
@@ -108,10 +107,6 @@ class Adapter:
         for _, gradient in rows:
             total += gradient
         return total / len(items)
-
-    def _drop(self, keys: Tensor | None) -> None:
-        for dropout in self.dropouts:
-            dropout.tokens = keys
 
     def save(self, weights: Tensor, folder: Path, base_model: str) -> None:
         self.config.base_model_name_or_path = base_model

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.attention.flex_attention import BlockMask, create_block_mask, flex_attention
 from transformers import AttentionInterface
 
+from capmap.engine.blockwise import attend
 from capmap.engine.hardware import Hardware
 from capmap.engine.rows import Row
 
@@ -37,15 +37,7 @@ class BySequence:
             if path is not None:
                 pieces[1:] = k.index_select(2, path), v.index_select(2, path)
             queries, keys, values = (x.squeeze(0).unflatten(1, (count, -1)).transpose(0, 1) for x in pieces)
-            mask, length = None, keys.shape[2]
-            if path is not None or (window is not None and length > window):
-                position = torch.arange(length, device=q.device)
-                behind = position[length - queries.shape[2] :, None] - position
-                mask = (behind >= 0) & (behind < (window or length))
-            output = F.scaled_dot_product_attention(
-                queries, keys, values, mask, is_causal=self.causal and mask is None, scale=scale, enable_gqa=True
-            )
-            outputs.append(output.transpose(1, 2).flatten(0, 1))
+            outputs.append(attend(queries, keys, values, scale, self.causal, window).flatten(0, 1))
         return (torch.cat(outputs) if outputs[1:] else outputs[0])[None]
 
 

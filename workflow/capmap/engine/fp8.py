@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from capmap.engine.products import product
 from capmap.errors import InputError
 
 FP8 = torch.float8_e4m3fn
@@ -27,12 +28,10 @@ def factor(weight: Tensor, fp8: bool) -> tuple[Tensor, Tensor | None]:
 def times(x: Tensor, weight: Tensor, scale: Tensor | None) -> Tensor:
     """x @ weight.T. A CPU rounds as a GPU does, and gains no speed."""
     if scale is None:
-        return x @ weight.T
+        return product(x, weight)
     tokens, token_scale = quantise(x.flatten(0, -2))
     if x.is_cuda:
-        product = torch._scaled_mm(
-            tokens, weight.T, token_scale, scale.T, out_dtype=torch.bfloat16, use_fast_accum=True
-        )
+        scaled = torch._scaled_mm(tokens, weight.T, token_scale, scale.T, out_dtype=torch.bfloat16, use_fast_accum=True)
     else:
-        product = tokens.float() @ weight.float().T * token_scale * scale.T
-    return product.to(x.dtype).unflatten(0, x.shape[:-1])
+        scaled = product(tokens.float(), weight.float()) * token_scale * scale.T
+    return scaled.to(x.dtype).unflatten(0, x.shape[:-1])

@@ -7,6 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from capmap.engine.products import product
+
 CHUNK_TOKENS = 1024
 # Uncompiled, each pass over the logits is a trip to memory, unless they come in pieces that fit the cache.
 PIECE_WORDS = 1024
@@ -22,7 +24,7 @@ def _chunk(
     mass, pull = torch.zeros_like(logit), torch.zeros_like(own)
     for first in range(0, vocabulary, piece):
         words = weight[first : first + piece]
-        logits = (hidden @ words.T).float()
+        logits = product(hidden, words).float()
         logits[:, vocabulary - first :] = -torch.inf
         place = (targets - first)[:, None]
         here = place.clamp(0, len(words) - 1)
@@ -31,7 +33,7 @@ def _chunk(
         fade, shares = (previous - top).exp(), logits.sub_(top[:, None]).exp_()
         mass = mass * fade + shares.sum(-1)
         if slopes:
-            pull = torch.addcmul(shares.to(weight.dtype) @ words, pull, fade[:, None])
+            pull = torch.addcmul(product(shares.to(weight.dtype), words.T), pull, fade[:, None])
     odds = top + mass.log() - logit
     if not slopes:
         return -F.softplus(odds), logit >= top

@@ -2,9 +2,12 @@
 
 import gc
 import logging
+import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from types import SimpleNamespace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,21 +16,30 @@ from torch import Tensor
 
 from capmap.engine.attention import PACKED, packing
 from capmap.engine.hardware import Hardware
+from capmap.engine.lanes import LEAST_WIDTH, plan_lanes, side_by_side
 from capmap.engine.loading import blocks, compile_blocks
+from capmap.engine.products import speed_up
 from capmap.engine.rows import Row, lay_out, pack, pack_sharing
 
 Result = TypeVar("Result")
 log = logging.getLogger(__name__)
+
+# The bytes of hidden states that a CPU's lanes may hold together. All their activations take about twelve times that.
+STATES_AT_ONCE = 150_000_000
 
 
 class Runner:
     def __init__(self, model: Any, hardware: Hardware, *, causal: bool = True) -> None:
         self.model, self.hardware, self.causal = model, hardware, causal
         self.packed = model.config._attn_implementation == PACKED
+        # An architecture that is not packed may change itself as it runs, as dynamic RoPE does.
+        plain_cpu = hardware.device.type == "cpu" and not hardware.compiled
+        self.in_lanes = self.packed and plain_cpu and model.config.hidden_size >= LEAST_WIDTH
         self.room = hardware.row_tokens
         self.checkpointing = False
         self.loaded_at = time.monotonic()
         self.tokens = self.row_tokens = 0  # useful tokens, and the same with padding
+        speed_up(model)
         if self.packed and hardware.compiled:
             compile_blocks(model)
 
@@ -37,22 +49,38 @@ class Runner:
         """`work` must leave no trace when it fails, since its row is then packed anew."""
         pending = self._plan(sequences, list(range(len(sequences))), share)
         multiple = self.hardware.row_multiple if self.packed else 1
+
+        def laid_out(members: list[int]) -> Row:
+            return lay_out(sequences, members, share=share, multiple=multiple)
+
         while pending:
-            row = lay_out(sequences, pending[0], share=share, multiple=multiple)
             try:
-                result = work(row)
+                for row, result in self._in_order(map(laid_out, list(pending)), work):
+                    pending.popleft()
+                    self.tokens += row.used
+                    self.row_tokens += len(row.ids)
+                    yield row, result
+                return
             except torch.OutOfMemoryError:
-                if not self._economise(row):
+                if not self._economise(laid_out(pending[0])):
                     raise
-            else:
-                pending.popleft()
-                self.tokens += row.used
-                self.row_tokens += len(row.ids)
-                yield row, result
-                continue
             gc.collect()
             torch.cuda.empty_cache()
             pending = self._plan(sequences, [member for members in pending for member in members], share)
+
+    def _in_order(self, rows: Iterator[Row], work: Callable[[Row], Result]) -> Iterator[tuple[Row, Result]]:
+        stretches: Iterable[tuple[int | None, int]] = [(None, 1)]
+        if self.in_lanes:
+            rows = iter(known := list(rows))
+            layers = self.model.config.num_hidden_layers if torch.is_grad_enabled() else 2
+            at_once = STATES_AT_ONCE // (layers * self.model.config.hidden_size * self.hardware.dtype.itemsize)
+            stretches = plan_lanes([row.used for row in known], torch.get_num_threads(), at_once)
+        for count, lanes in stretches:
+            yield from side_by_side(lambda row: (row, work(row)), islice(rows, count), lanes)
+
+    def row_state(self) -> Any:
+        """For what a layer must know of the row in hand. Not by thread on a GPU, whose backward pass has its own."""
+        return threading.local() if self.in_lanes else SimpleNamespace()
 
     def _plan(self, sequences: Sequence[np.ndarray], chosen: list[int], share: bool) -> deque[list[int]]:
         if not self.packed:

@@ -7,19 +7,15 @@ import torch
 import xxhash
 from bergson.collector.collector import create_module_projection_matrix
 from torch import Tensor, nn
-from transformers.pytorch_utils import Conv1D
 
 from capmap.engine.fp8 import factor, require_fp8, times
 from capmap.engine.language_model import LanguageModel
+from capmap.engine.products import linear_layers, product, weight_of
 from capmap.engine.rows import Row
 from capmap.errors import InputError
 from capmap.tokens import Item
 
 MAX_PROJECTIONS = 64
-
-
-def linear_layers(module: nn.Module) -> dict[str, Any]:
-    return {name: layer for name, layer in module.named_modules() if isinstance(layer, nn.Linear | Conv1D)}
 
 
 class _Tap(torch.autograd.Function):
@@ -37,31 +33,31 @@ class _Tap(torch.autograd.Function):
         transposed: Tensor,
         transposed_scale: Tensor | None,
     ) -> Tensor:
-        ctx.save_for_backward(left, x @ right.T, transposed, transposed_scale)
+        ctx.save_for_backward(left, product(x, right), transposed, transposed_scale)
         return times(x, weight, scale)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         left, projected, transposed, scale = ctx.saved_tensors
-        taps = torch.cat([grad @ left.T, projected], -1).flatten(0, -2)
+        taps = torch.cat([product(grad, left), projected], -1).flatten(0, -2)
         return times(grad, transposed, scale), taps, None, None, None, None, None, None
 
 
 class TappedLinear(nn.Module):
-    sink: nn.Parameter
     left: Tensor
     right: Tensor
 
-    def __init__(self, layer: Any, fp8: bool) -> None:
+    def __init__(self, layer: Any, fp8: bool, row: Any) -> None:
         super().__init__()
-        weight = layer.weight.detach().T if isinstance(layer, Conv1D) else layer.weight.detach()  # (out, in)
+        self.row = row
+        weight = weight_of(layer)
         self.weight, self.scale = factor(weight, fp8)
         self.transposed, self.transposed_scale = factor(weight.T, fp8)
         self.bias = layer.bias
 
     def forward(self, x: Tensor) -> Tensor:
         weights = self.weight, self.scale, self.transposed, self.transposed_scale
-        output = _Tap.apply(x, self.sink, self.left, self.right, *weights)
+        output = _Tap.apply(x, self.row.sink, self.left, self.right, *weights)
         return output if self.bias is None else output + self.bias
 
 
@@ -80,7 +76,7 @@ class Sketcher:
         self.matrices: list[list[Tensor]] = []  # for each layer, left and right: (projections, rank, width)
         self.layers: dict[str, TappedLinear] = {}
         for name in names:  # one at a time, so that fp8 weights replace the others and do not join them
-            self.layers[name] = layer = TappedLinear(backbone.get_submodule(name), fp8)
+            self.layers[name] = layer = TappedLinear(backbone.get_submodule(name), fp8, model.row_state())
             backbone.set_submodule(name, layer)
             sides = [
                 torch.stack([_matrix(name, side, rank, width, seed) for seed in seeds])
@@ -103,10 +99,11 @@ class Sketcher:
     @torch.enable_grad()
     def _row(self, row: Row, items: Sequence[Item], projections: int) -> tuple[Tensor, Tensor]:
         unread = self.matrices[0][0].new_empty(len(row.ids), 2 * projections * self.rank)
-        for layer in self.layers.values():
-            layer.sink = nn.Parameter(unread)
+        sinks = [nn.Parameter(unread) for _ in self.layers]
+        for layer, sink in zip(self.layers.values(), sinks, strict=True):
+            layer.row.sink = sink
         losses = self.model.losses(row, items)
-        taps = torch.stack(torch.autograd.grad(losses.sum(), [layer.sink for layer in self.layers.values()]))
+        taps = torch.stack(torch.autograd.grad(losses.sum(), sinks))
         sketches = []
         for tokens in taps[:, : row.used].split(row.added, 1):
             # Summed over tokens in fp32. Each side: (projections, layers, tokens, rank)
