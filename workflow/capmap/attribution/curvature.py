@@ -4,11 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
-from bergson.hessians.inversion import invert_psd_matrix
-from bergson.utils.math import compute_lambda
 from torch import Tensor
 
 from capmap.attribution.store import Sketches
+from capmap.engine.borrowed import compute_lambda, invert_psd_matrix
 from capmap.engine.lanes import side_by_side
 
 MAX_WORKERS = 4  # each holds about 1.5 GB at 7B

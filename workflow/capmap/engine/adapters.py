@@ -1,5 +1,6 @@
 """LoRA adapters on the attention projections, handled as one flat fp32 vector and stored in peft's format."""
 
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,9 @@ from capmap.errors import InputError
 from capmap.tokens import Item
 
 WEIGHTS = "adapter_model.safetensors"
+
+# Hidden from peft, which imports it if it can. On a CPU with bf16, that import fetches and runs code from the Hub.
+sys.modules.setdefault("bitsandbytes", None)  # type: ignore[arg-type]
 
 
 class KeyedDropout(nn.Module):

@@ -1,6 +1,5 @@
 """figures/, as PDF and PNG. A figure is left out when there is nothing to draw."""
 
-import logging
 import math
 import warnings
 from collections.abc import Iterator
@@ -23,9 +22,6 @@ from capmap.report.tables import feature_title
 from capmap.report.text import shorten
 
 Named = Iterator[tuple[str, Figure]]
-
-# bergson's import turns INFO on for everything, and fontTools then writes a page for each PDF.
-logging.getLogger("fontTools").setLevel(logging.WARNING)
 
 _LOW, _HIGH = style.SCALE[1], style.SCALE[-1]
 _THEME = {
