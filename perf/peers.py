@@ -5,6 +5,7 @@
 Both sides start from text, with their model loaded and warm. The peer runs at each of its batch sizes; its best counts.
 """
 
+import logging
 import sys
 import tempfile
 from collections import Counter
@@ -176,6 +177,7 @@ def label(_: Path, scratch: Path) -> Iterator[Result]:
 
 
 def main() -> None:
+    logging.disable(logging.WARNING)  # the peers write pages
     jobs = {job.__name__: job for job in (sketch, evaluate, unlearn, label)}
     jobs |= {"sketch_fp8": partial(sketch, fp8=True)} if GPU else {}
     if not workloads.DATA.is_dir():

@@ -1,5 +1,6 @@
 """Times capmap and a peer in turns, so that a machine's slow spells fall on both."""
 
+import os
 import time
 from collections.abc import Callable
 from statistics import median
@@ -11,7 +12,8 @@ from torch.nn.functional import cosine_similarity
 from capmap.engine.hardware import choose_hardware
 from capmap.engine.runner import Runner
 
-HARDWARE = choose_hardware()
+# Settled here, so that capmap cannot take another precision than its peer.
+HARDWARE = choose_hardware(precision=os.environ.get("PRECISION") or choose_hardware().precision)
 GPU = HARDWARE.device.type == "cuda"
 LEAST_AGREEMENT = 0.9999 if HARDWARE.precision == "fp32" else 0.97
 Result = dict[str, Any]

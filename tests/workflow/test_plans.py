@@ -84,6 +84,7 @@ def test_requests_follow_the_model_and_the_shard_and_grow_on_retry(tmp_path):
     assert usual.mem_mb("sketch", 1) > 2 * 7300
     assert usual.mem_mb("sketch", 2) == pytest.approx(2 * usual.mem_mb("sketch", 1), abs=1)
     assert usual.minutes("unlearn", 2) == pytest.approx(2 * usual.minutes("unlearn", 1), abs=1)
+    assert requests(engine={"precision": "fp32"}).minutes("sketch", 1) > 5 * usual.minutes("sketch", 1)
     assert requests(Site(max_hours=4)).minutes("unlearn", 3) == 240
     assert (usual.placement("sketch"), usual.placement("score")) == ({"slurm_partition": "gpu", "gpu": 1}, {})
     assert requests(labels={"method": "columns"}).placement("label") == {}

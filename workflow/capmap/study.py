@@ -205,7 +205,7 @@ class Engine(Settings):
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """`auto` takes a CUDA GPU if the job sees one."""
     precision: Literal["auto", "fp32", "bf16"] = "auto"
-    """`auto` is bf16 where the hardware has it natively, and fp32 elsewhere."""
+    """`auto` is bf16 where the hardware has it and the model [bears it](method.md#models), and fp32 elsewhere."""
     fp8: bool = False
     """Sketch the shards with fp8 matrix products, on an Ada, Hopper or later GPU. A CPU only simulates them."""
     row_tokens: Annotated[int, Field(ge=16)] | None = None

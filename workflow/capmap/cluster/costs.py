@@ -14,6 +14,7 @@ from capmap.stages import STAGES
 REFERENCE_PARAMETERS = 7.3e9
 SKETCH_RATE, FP8_SKETCH_RATE, TRAIN_RATE, SCORE_RATE = 18_700, 26_300, 16_600, 42_000
 LABEL_RATE = 750_000  # through both of WebOrganizer's classifiers
+FP32_SPEED = 0.1  # assumed from the H100's data sheet
 LOAD_SECONDS = 60
 
 # One CPU core.
@@ -29,7 +30,8 @@ QUESTIONS = 3000
 RATES = (
     f"In tokens a second on an H100, a prototype at 7B sketched {SKETCH_RATE:,} ({FP8_SKETCH_RATE:,} in fp8) and "
     f"scored {SCORE_RATE:,}.\nIts training rate comes to {TRAIN_RATE:,} in capmap's fuller rows. Labelling is assumed "
-    f"to reach {LABEL_RATE:,}.\nDocuments are taken to have {CORPUS_TOKENS:,} tokens in the corpus, "
+    f"to reach {LABEL_RATE:,}, and fp32 {FP32_SPEED:.0%} of any rate.\n"
+    f"Documents are taken to have {CORPUS_TOKENS:,} tokens in the corpus, "
     f"and {SAMPLE_TOKENS:,} in the sample before the cut."
 )
 
@@ -70,9 +72,11 @@ def job_costs(plan: Plan, sizes: Sizes, gpu_speed: float = 1.0) -> dict[str, Cos
     """For a typical job of each stage. Every bin is taken to be full, and every arm to reach its step limit."""
     study, unlearning, bins = plan.study, plan.study.unlearning, plan.taxonomy.bins
     projections, squared = study.attribution.projections, study.attribution.rank**2
+    fp32 = study.engine.precision == "fp32"
+    gpu_speed *= FP32_SPEED if fp32 else 1
     # A small model does not keep a GPU busy, so the rates stop growing.
     speed = gpu_speed * REFERENCE_PARAMETERS / max(sizes.parameters, 3e8)
-    weights = 2 * sizes.parameters
+    weights = (4 if fp32 else 2) * sizes.parameters
     layers = 7 * (32 if sizes.parameters < 1e10 else 80)
     sketch, whitening = layers * (squared + 4), 4 * projections * layers * squared**2  # bytes
     whiten_seconds = 2 * layers * squared**2 / FLOPS  # one sketch

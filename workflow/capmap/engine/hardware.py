@@ -24,6 +24,8 @@ class Hardware:
     row_tokens: int
     compiled: bool
     """Compiled layers, flex attention, and rows padded to a few sizes so that nothing recompiles."""
+    automatic: bool
+    """Nobody asked for this precision, so a model that does not bear it may take another."""
 
     @property
     def dtype(self) -> torch.dtype:
@@ -66,7 +68,7 @@ def choose_hardware(device: str = "auto", precision: str = "auto", row_tokens: i
     if device == "cuda" and not torch.cuda.is_available():
         raise InputError("This job needs a GPU and sees none. Check the driver, and engine.device in the study.")
     gpu = device != "cpu" and torch.cuda.is_available()
-    if precision == "auto":
+    if automatic := precision == "auto":
         # Emulated bf16 is several times slower than fp32.
         features = torch.cpu.get_capabilities()
         native_on_cpu = features.get("amx_bf16") or features.get("avx512_bf16")
@@ -75,4 +77,4 @@ def choose_hardware(device: str = "auto", precision: str = "auto", row_tokens: i
     # Triton's attention kernels need Ampere or later.
     compiled = gpu and torch.cuda.get_device_capability() >= (8, 0)
     kind = "cuda" if gpu else "cpu"
-    return Hardware(torch.device(kind), precision, row_tokens or ROW_TOKENS[kind], compiled)
+    return Hardware(torch.device(kind), precision, row_tokens or ROW_TOKENS[kind], compiled, automatic)

@@ -1,6 +1,9 @@
 """The pass that sketching, unlearning and multiple-choice scoring share."""
 
+import gc
+import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,22 +14,40 @@ from torch import Tensor
 from capmap.engine.hardware import Hardware
 from capmap.engine.head import Head
 from capmap.engine.loading import load_language_model
+from capmap.engine.rounding import MOST_NOISE, rounding_noise
 from capmap.engine.rows import Row
 from capmap.engine.runner import Runner
 from capmap.progress import progress
 from capmap.tokens import Encoder, Item
 
+log = logging.getLogger(__name__)
+
 
 class LanguageModel(Runner):
-    def __init__(self, model: Any, hardware: Hardware, folder: Path) -> None:
+    def __init__(self, model: Any, hardware: Hardware, folder: Path, *, fragile: bool = False) -> None:
         super().__init__(model, hardware)
+        self.fragile = fragile  # found not to bear bf16
         self.encoder = Encoder(folder, getattr(model.config, "max_position_embeddings", None))
         if self.packed:
             self.head = Head(model.get_output_embeddings().weight.detach(), hardware.compiled)
 
     @classmethod
     def load(cls, folder: Path, hardware: Hardware) -> "LanguageModel":
-        return cls(load_language_model(folder, hardware), hardware, folder)
+        model = load_language_model(folder, hardware)
+        # Uncompiled, since compiling for one short passage would take longer than many a job.
+        noise = (
+            rounding_noise(cls(model, replace(hardware, compiled=False), folder)) if hardware.precision == "bf16" else 0
+        )
+        if noise <= MOST_NOISE:
+            return cls(model, hardware, folder)
+        remedy = "Going on in fp32, which is slower." if hardware.automatic else "Set engine.precision: fp32."
+        log.warning("Rounding to bf16 changes the gradients of %s by %.0f%%. %s", folder, 100 * noise, remedy)
+        if hardware.automatic:
+            del model
+            gc.collect()
+            hardware = replace(hardware, precision="fp32")
+            model = load_language_model(folder, hardware)
+        return cls(model, hardware, folder, fragile=True)
 
     def score_row(self, row: Row, items: Sequence[Item]) -> tuple[Tensor, Tensor]:
         """For each member: its scored tokens' log-probability, and whether each of them is the likeliest."""

@@ -5,9 +5,9 @@ from typing import Any
 
 import torch
 import xxhash
-from bergson.collector.collector import create_module_projection_matrix
 from torch import Tensor, nn
 
+from capmap.engine.borrowed import create_module_projection_matrix
 from capmap.engine.fp8 import factor, require_fp8, times
 from capmap.engine.language_model import LanguageModel
 from capmap.engine.products import linear_layers, product, weight_of
@@ -66,6 +66,8 @@ class Sketcher:
 
     def __init__(self, model: LanguageModel, projections: int, rank: int, seed: int, fp8: bool = False) -> None:
         self.model, self.projections, self.rank, self.fp8 = model, projections, rank, fp8
+        if fp8 and model.fragile:
+            raise InputError(f"{model.encoder.folder} does not bear bf16, let alone fp8. Set engine.fp8: false.")
         if fp8:
             require_fp8(model.hardware.device)
         backbone = model.model.base_model
