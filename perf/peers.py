@@ -43,8 +43,8 @@ from racing import GPU, HARDWARE, LEAST_AGREEMENT, Result, race
 SIZES = workloads.ON_GPU if GPU else workloads.ON_CPU
 
 
-def stock(kind: Any, folder: Path) -> Any:
-    return kind.from_pretrained(folder, dtype=HARDWARE.dtype, device_map=HARDWARE.device).eval().requires_grad_(False)
+def stock(kind: Any, folder: Path, dtype: torch.dtype = HARDWARE.dtype) -> Any:
+    return kind.from_pretrained(folder, dtype=dtype, device_map=HARDWARE.device).eval().requires_grad_(False)
 
 
 def padded(tokenizer: Any, texts: list[str], size: int, limit: int) -> Iterator[tuple[list[int], Any]]:
@@ -103,10 +103,16 @@ def evaluate(folder: Path, scratch: Path) -> Iterator[Result]:
         return centred([score for score, _ in harness.loglikelihood(asked, disable_tqdm=True)], table)
 
     harnesses = {size: HFLM(reference, tokenizer=str(folder), batch_size=size) for size in SIZES.batches[-2:]}
+    # In bf16, lm-eval rounds logits by nearly half of what SmolLM2 makes of the difference between two answers.
+    rounded = not GPU and HARDWARE.precision == "bf16"
+    exact = HFLM(stock(AutoModelForCausalLM, folder, torch.float32), tokenizer=str(folder)) if rounded else None
     for name in "socialiqa", "arc_challenge", "mmlu_social_sciences", "mmlu_stem":
         table = workloads.questions(name, SIZES.questions)
         peers = {f"lm-eval, batches of {size}": partial(lm_eval, table, one) for size, one in harnesses.items()}
-        yield race(f"evaluate {name}", len(table), "questions", model, partial(ours, table), peers, rounds=1)
+        judge = partial(lm_eval, table, exact) if exact else None
+        yield race(
+            f"evaluate {name}", len(table), "questions", model, partial(ours, table), peers, rounds=1, judge=judge
+        )
 
 
 def unlearn(folder: Path, scratch: Path) -> Iterator[Result]:

@@ -36,8 +36,10 @@ def race(
     peers: dict[str, Callable[[], Any]],
     least: float = LEAST_AGREEMENT,
     rounds: int = 3,
+    judge: Callable[[], Any] | None = None,
 ) -> Result:
-    """Every run returns a matrix. The agreement is the median cosine between their rows."""
+    """Every run returns a matrix. The agreement is the median cosine between the rows of ours and those of the
+    `judge`, which is not timed, or else of the fastest peer."""
     first = timed(ours)[0] if GPU else None  # only a GPU compiles
     runner.tokens = runner.row_tokens = 0
     seconds, mine = timed(ours)
@@ -48,7 +50,8 @@ def race(
         except torch.OutOfMemoryError:
             print(f"{job}: {setting} runs out of memory")
     best = min(runs, key=lambda setting: runs[setting][0])
-    agreement = cosine_similarity(*(torch.as_tensor(m).double().cpu() for m in (mine, runs[best][1]))).median().item()
+    expected = judge() if judge else runs[best][1]
+    agreement = cosine_similarity(*(torch.as_tensor(m).double().cpu() for m in (mine, expected))).median().item()
     if not agreement >= least:
         raise SystemExit(f"{job}: capmap and {best} disagree, with a cosine of {agreement:.5f}")
     times = [(seconds, runs[best][0])] + [(timed(ours)[0], timed(peers[best])[0]) for _ in range(rounds - 1)]
