@@ -39,7 +39,7 @@ def test_documents_of_5_and_50_tokens_give_one_gradient_in_one_row_or_two(llama)
 
 
 def test_dropout_drops_its_share_independently():
-    keys = torch.randint(1 << 30, (2, 500), generator=torch.Generator().manual_seed(0)) * 2 + 1
+    keys = torch.randint(1 << 30, (2, 500), dtype=torch.int32, generator=torch.Generator().manual_seed(0)) * 2 + 1
     dropout = KeyedDropout(0.2, keys[0], SimpleNamespace())
     assert dropout(torch.ones(500, 500)).eq(1).all()
     dropout.row.tokens = keys[1]

@@ -34,12 +34,13 @@ class KeyedDropout(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         if not self.rate or (tokens := getattr(self.row, "tokens", None)) is None:
             return x
-        draws = (tokens[:, None] * self.features >> 15) & 0xFFFF
-        return x * (draws >= round(self.rate * 0x10000)) / (1 - self.rate)
+        # Bits 15 to 30 of the product, which overflow leaves alone.
+        draws = (tokens[:, None] * self.features).bitwise_and_(0x7FFF_FFFF)
+        return x * (draws >= min(round(self.rate * 0x10000), 0xFFFF) << 15) / (1 - self.rate)
 
 
 def _keys(generator: np.random.Generator, count: int) -> np.ndarray:
-    return generator.integers(1 << 30, size=count) * 2 + 1
+    return (generator.integers(1 << 30, size=count) * 2 + 1).astype(np.int32)
 
 
 class Adapter:
@@ -96,7 +97,7 @@ class Adapter:
 
         @torch.enable_grad()
         def of_row(row: Row) -> Tensor:
-            keys = np.ones(len(row.ids), np.int64)
+            keys = np.ones(len(row.ids), np.int32)
             for member, path in zip(row.members, row.paths, strict=True):
                 keys[path] = _keys(np.random.default_rng([*noise, member]), len(path))
             self.row.tokens = self.model.tensor(keys)
