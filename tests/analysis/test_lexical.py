@@ -32,7 +32,7 @@ def test_categories_equal_empaths_own():
 def test_batches_change_nothing(monkeypatch):
     sample = documents(*["we know?", "you", "", "...", "she said so"] * 2)
     whole = lexical.count_words(sample)
-    monkeypatch.setattr(lexical, "_BATCH_BYTES", 12)
+    monkeypatch.setattr("capmap.text_batches._BATCH_BYTES", 12)
     assert_frame_equal(lexical.count_words(sample), whole)
     assert lexical.count_words(documents()).schema == whole.schema
 

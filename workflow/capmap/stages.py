@@ -169,6 +169,11 @@ def job_name(stage: str, job: dict[str, Any]) -> str:
     return ",".join(f"{name}={job[name]}" for name in STAGES[stage].wildcards) or stage
 
 
+def ran_on_gpu(record: dict[str, Any]) -> bool:
+    """Of a finished job. One that loaded no model names no device."""
+    return record["counts"].get("device", "cpu") != "cpu"
+
+
 def settings_of(plan: Shaping, stage: str, job: dict[str, Any]) -> dict[str, Any]:
     return {"version": STAGES[stage].version, **STAGES[stage].settings(plan, job)}
 

@@ -9,6 +9,7 @@ from capmap.analysis.carriers import Carriers
 from capmap.analysis.maps import Bins, Map, maps_from_replicates
 from capmap.analysis.noise import WANTED_RELIABILITY
 from capmap.analysis.statistics import Finding
+from capmap.stages import ran_on_gpu
 from capmap.study import Contrast, Design
 from capmap.taxonomy import Taxonomy, plain
 
@@ -47,8 +48,9 @@ class Sampling:
     @classmethod
     def of(cls, documents_per_bin: int, block: int, records: list[Finding]) -> "Sampling":
         """From the records of the `sketch` jobs."""
-        on_gpu = any(record["counts"].get("device", "cpu") != "cpu" for record in records)
-        return cls(documents_per_bin, block, sum(record["seconds"] for record in records), on_gpu)
+        return cls(
+            documents_per_bin, block, sum(record["seconds"] for record in records), any(map(ran_on_gpu, records))
+        )
 
     def further_work(self, documents_per_bin: int) -> Finding:
         """The shards that this many documents would add, and their sketching time at the study's own speed."""

@@ -12,13 +12,11 @@ import polars as pl
 from capmap import HOME
 from capmap.analysis.replicates import BIN
 from capmap.analysis.statistics import standardise
+from capmap.text_batches import text_batches
 from capmap.yaml_file import read_yaml
 
 WORDS = HOME / "resources" / "words.yaml"
 _WORD = r"\w+(?:'\w+)*"
-
-# Splitting into words takes many times a text's memory, so it is done for this many bytes at a time.
-_BATCH_BYTES = 16 << 20
 
 
 @dataclass(frozen=True)
@@ -50,9 +48,7 @@ def lexicon() -> Lexicon:
 
 def count_words(documents: pl.DataFrame) -> pl.DataFrame:
     """Each bin's documents, words and occurrences of each feature."""
-    batch = pl.col("text").str.len_bytes().cast(pl.Int64).cum_sum() // _BATCH_BYTES
-    batches = documents.select(*BIN, "text", batch=batch).partition_by("batch") or [documents]
-    return add_counts(map(_count, batches))
+    return add_counts(map(_count, text_batches(documents)))
 
 
 def _count(documents: pl.DataFrame) -> pl.DataFrame:

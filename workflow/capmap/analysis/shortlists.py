@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from capmap.analysis.statistics import Array, Finding
+from capmap.unlearning.selection import leading
 
 _SPLITS = 50
 
@@ -21,7 +22,7 @@ def top_overlap(by_projection: Array, count: int, each: int, splits: int = _SPLI
 def assess_shortlist(shortlist: pl.DataFrame, forget_documents: int) -> Finding:
     """A document with one `chance` in four of being shortlisted stands for three more like it that were not."""
     by_projection = shortlist["by_projection"].to_numpy()
-    chances = shortlist.top_k(forget_documents, by="rescored")["chance"]
+    chances = leading(shortlist, "rescored", forget_documents)["chance"]
     return {
         "shortlisted": len(shortlist),
         "stability": top_overlap(by_projection, forget_documents, by_projection.shape[1] // 2),

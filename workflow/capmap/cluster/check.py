@@ -20,7 +20,7 @@ from capmap.launch import open_study, pending_jobs
 from capmap.layout import Layout
 from capmap.plan import Plan
 from capmap.sources import is_on_hub
-from capmap.stages import STAGES, Shaping, settings_of
+from capmap.stages import STAGES, Shaping, ran_on_gpu, settings_of
 
 Found = TypeVar("Found")
 
@@ -63,7 +63,7 @@ def _forecast(plan: Shaping, layout: Layout, sizes: Sizes, site: Site, pending: 
         alike = [r["seconds"] for r in done if r["settings"] == settings_of(plan, stage, r["job"])]
         # A job that was skipped, or ran on a laptop, says nothing about GPU hours.
         on_gpu = STAGES[stage].model(plan)
-        measured = alike if not on_gpu or all(r["counts"].get("device", "cpu") != "cpu" for r in done) else []
+        measured = alike if not on_gpu or all(map(ran_on_gpu, done)) else []
         hours = (statistics.mean(measured) if measured else costs[stage].seconds) / 3600
         if (again := sum(record.get("state") == "done" for record in due)) and on_gpu and pending is not None:
             redone.append(f"{again:,} finished {stage} job{'s' * (again > 1)} (about {again * hours:,.2f} GPU hours)")

@@ -7,6 +7,7 @@ import polars as pl
 import xxhash
 
 from capmap.shuffling import scramble
+from capmap.text_batches import text_batches
 
 RUN_WORDS = 5
 # Two texts agree in some band with a chance of 99% if they share 90% of their runs, and of 3% if they share half.
@@ -19,7 +20,6 @@ QUESTION_WORDS = 12
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
 _WORD = rf"[{_UNSPACED}]|[\w--[{_UNSPACED}]]+"
-_BATCH_BYTES = 8 << 20
 
 
 def _runs(texts: pl.Series) -> pl.DataFrame:
@@ -57,9 +57,8 @@ def _sought(questions: pl.DataFrame) -> pl.DataFrame:
 def screen(documents: pl.DataFrame, benchmarks: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
     """For each `id`: its bands, and under `holds_<benchmark>` the questions found in it, or null."""
     sought = {name: _sought(questions) for name, questions in benchmarks.items()}
-    number = pl.col("text").str.len_bytes().cast(pl.Int64).cum_sum() // _BATCH_BYTES
     tables = []
-    for batch in documents.with_columns(batch=number).partition_by("batch") or [documents]:
+    for batch in text_batches(documents):
         runs = _runs(batch["text"])
         table = batch.select("id", text=pl.row_index()).join(_bands(runs), "text", "left", maintain_order="left")
         for name, wanted in sought.items():

@@ -8,6 +8,7 @@ from pathlib import Path
 from capmap.analysis.statistics import Finding
 from capmap.files import read_json
 from capmap.layout import Layout
+from capmap.stages import ran_on_gpu
 from capmap.study import Study
 
 
@@ -61,7 +62,7 @@ def cost_of(records: list[Finding]) -> Finding:
             "stage": stage,
             "jobs": len(jobs),
             "seconds": sum(job["seconds"] for job in jobs),
-            "gpu_seconds": sum(job["seconds"] for job in jobs if job["counts"].get("device", "cpu") != "cpu"),
+            "gpu_seconds": sum(job["seconds"] for job in jobs if ran_on_gpu(job)),
             "tokens": sum(job["counts"].get("tokens", 0) for job in jobs if "device" in job["counts"]),
             "devices": sorted({job["counts"].get("device") for job in jobs} - {None}),
             "precisions": sorted({job["counts"].get("precision") for job in jobs} - {None}),

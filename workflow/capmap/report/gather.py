@@ -123,16 +123,18 @@ def _shortlists(study: Study, layout: Layout) -> dict[str, list[Finding]]:
 
 
 def _carriers(study: Study, layout: Layout) -> dict[str, Carriers]:
-    shards, found, screened = Plan(study).shards, {}, None
-    for name in study.benchmarks:
+    shards, found = Plan(study).shards, {}
+
+    def scores(name: str, *columns: str) -> pl.DataFrame:
         paths = each(layout.scores, benchmark=[name], shard=shards)
-        scores = pl.read_parquet(paths, columns=["id", *BIN, "projection", "score"], glob=False)
-        if screened is None:  # every benchmark scores the same documents
-            screened = pl.read_parquet(each(layout.screened, shard=shards), glob=False).join(
-                scores.select("id", *BIN), "id"
-            )
-            screened = screened.select("id", "^holds_.*$", near_duplicates=near_duplicated(screened))
-        found[name] = find_carriers(scores.join(screened.select("id", "near_duplicates", holds=f"holds_{name}"), "id"))
+        return pl.read_parquet(paths, columns=["id", *BIN, *columns], glob=False)
+
+    scored = scores(next(iter(study.benchmarks)))  # every benchmark scores the same documents
+    screened = pl.read_parquet(each(layout.screened, shard=shards), glob=False).join(scored, "id")
+    screened = screened.select("id", "^holds_.*$", near_duplicates=near_duplicated(screened))
+    for name in study.benchmarks:
+        flags = screened.select("id", "near_duplicates", holds=f"holds_{name}")
+        found[name] = find_carriers(scores(name, "projection", "score").join(flags, "id"))
     return found
 
 
