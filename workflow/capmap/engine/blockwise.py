@@ -13,7 +13,8 @@ from torch import Tensor
 
 # On a CPU a block's scores stay in the cache. On a GPU each operation must outlast its launch.
 BLOCK_QUERIES = {"cpu": 64, "cuda": 512}
-SHORT = 128  # tokens, up to which torch's kernel wins in fp32 by being a single call
+# In fp32, blocks win only by what they leave out: under torch's own causal mask, that pays at these lengths.
+FP32_LENGTHS = range(129, 1536)
 
 
 def _blocks(
@@ -62,7 +63,8 @@ class _Blockwise(torch.autograd.Function):
 def attend(q: Tensor, k: Tensor, v: Tensor, scale: float | None, causal: bool, window: int | None) -> Tensor:
     """(sequences, heads, tokens, width) -> (sequences, tokens, heads, width). The queries are the last keys' own."""
     sequences, heads, count, width = q.shape
-    if count == k.shape[2] <= min(SHORT, window or SHORT) and q.dtype == torch.float32:
+    plain = count == k.shape[2] <= (window or count)
+    if plain and q.dtype == torch.float32 and not (causal and count in FP32_LENGTHS):
         return F.scaled_dot_product_attention(q, k, v, is_causal=causal, scale=scale, enable_gqa=True).transpose(1, 2)
     group = heads // k.shape[1]
     # A token's queries from all the heads of a group become neighbouring rows.
