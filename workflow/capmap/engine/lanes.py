@@ -1,9 +1,12 @@
 """A CPU works on several rows side by side, since threads that share one small operation mostly wait for each other."""
 
+import ctypes
 import heapq
+import platform
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from functools import cache
 from itertools import groupby
 from typing import TypeVar
 
@@ -15,6 +18,7 @@ Result = TypeVar("Result")
 GAIN = 1.1  # the speed of lanes that are all busy, against all threads on one row
 # Lanes take turns in Python, which is where a narrow model spends its time.
 MAX_LANES, LEAST_WIDTH = 8, 256
+_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3  # from malloc.h
 
 
 def plan_lanes(sizes: Sequence[int], threads: int, at_once: int) -> Iterator[tuple[int, int]]:
@@ -33,6 +37,17 @@ def plan_lanes(sizes: Sequence[int], threads: int, at_once: int) -> Iterator[tup
         yield from ((rows, n) for rows, n in [(together, lanes), (len(savings) - 1 - together, 1)] if rows)
 
 
+@cache
+def _pool(lanes: int) -> ThreadPoolExecutor:
+    """Its threads last and keep their memory. Fetching it anew took a quarter of a small batch's time."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_TRIM_THRESHOLD, -1)  # never
+        libc.mallopt(_M_TOP_PAD, 64 << 20)  # the size of a thread's heap, so that an empty one stays
+        libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)  # where it would rise to, but for the lines above
+    return ThreadPoolExecutor(lanes)
+
+
 def side_by_side(
     work: Callable[[Piece], Result], pieces: Iterable[Piece], lanes: int, each: int | None = None
 ) -> Iterator[Result]:
@@ -41,20 +56,23 @@ def side_by_side(
         yield from map(work, pieces)
         return
     threads, gradients = torch.get_num_threads(), torch.is_grad_enabled()
+    share = each or threads // lanes
 
-    def start() -> None:
-        torch.set_num_threads(each or threads // lanes)
-        torch.set_grad_enabled(gradients)
+    def in_lane(piece: Piece) -> Result:
+        if torch.get_num_threads() != share:
+            torch.set_num_threads(share)
+        with torch.set_grad_enabled(gradients):
+            return work(piece)
 
-    pool = ThreadPoolExecutor(lanes, initializer=start)
+    pool = _pool(lanes)
     coming: deque[Future[Result]] = deque()
     try:
         for piece in pieces:  # only a few ahead, so that a reader who stops or fails is not kept waiting
-            coming.append(pool.submit(work, piece))
+            coming.append(pool.submit(in_lane, piece))
             if len(coming) > 2 * lanes:
                 yield coming.popleft().result()
         while coming:
             yield coming.popleft().result()
     finally:
-        pool.shutdown(cancel_futures=True)
-        torch.set_num_threads(threads)
+        wait([future for future in coming if not future.cancel()])
+        torch.set_num_threads(threads)  # a lane's setting is also the default for threads to come

@@ -25,7 +25,6 @@ Result = TypeVar("Result")
 log = logging.getLogger(__name__)
 
 # The bytes of hidden states that a CPU's lanes may hold together. All their activations take about twelve times that.
-# With more, lanes lose in page faults what they gain: a thread's memory goes back to the system between rows.
 STATES_AT_ONCE = 75_000_000
 
 
