@@ -168,7 +168,7 @@ def _unlearning(study, layout, rng):
             size=(0 if topic == skipped else 1000, study.attribution.projections)
         )
         shortlist = pl.DataFrame({"by_projection": scores, "rescored": scores.mean(1)}).with_columns(chance=0.8)
-        write_parquet(layout.shortlist.format(benchmark=name, topic=topic), shortlist)
+        write_parquet(layout.shortlist.format(benchmark=name, topic=topic), shortlist.with_row_index("id"))
     first = next(iter(study.benchmarks))
     for evaluated in study.benchmarks:
         baseline = _questions(rng)
