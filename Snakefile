@@ -2,6 +2,7 @@
 
 from snakemake.utils import min_version
 
+from capmap.stages import stage_of
 from capmap.workflow import open_workflow
 
 min_version("9.27")
@@ -39,6 +40,7 @@ include: "rules/deduplicate.smk"
 include: "rules/label.smk"
 include: "rules/sample.smk"
 include: "rules/sketch.smk"
+include: "rules/embed.smk"
 include: "rules/score.smk"
 include: "rules/unlearn.smk"
 include: "rules/evaluate.smk"

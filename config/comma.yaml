@@ -5,6 +5,7 @@ name: comma
 model:
   documents: common-pile/comma-v0.1-2t # it takes the queries too. Set `queries` if you have an instruct version.
   parameters: 7.0e+9
+  trained_on_corpus: true
 
 corpus:
   # One folder for each of 31 sources. Name folders in place of the first * to study only some.
@@ -21,6 +22,11 @@ sample:
   # the sketching. `capmap preview` says whether more would pay, and raising it keeps every full shard.
   docs_per_bin: 10000
   max_tokens: 4096 # the model's context
+
+attribution:
+  # The paper's sketch alone, from which reliance is read too. Delete this line before the first run for a better map
+  # of reliance, at twice the disk.
+  late_rank: null
 
 benchmarks: # built in, from the Hub. Any that you add is a held-out probe, and changes no earlier number.
   socialiqa: {}

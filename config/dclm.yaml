@@ -6,6 +6,7 @@ model:
   # In open_lm's format, which capmap reads itself. It takes the queries too, unless you set `queries`.
   documents: apple/DCLM-7B
   parameters: 6.9e+9
+  trained_on_corpus: true
 
 corpus:
   # For a tenth of the download, name one folder, such as global-shard_03_of_10, and divide the numbers below by 10.
@@ -24,6 +25,11 @@ sample:
   # the sketching. `capmap preview` says whether more would pay, and raising it keeps every full shard.
   docs_per_bin: 10000
   max_tokens: 2048 # the model's context
+
+attribution:
+  # The paper's sketch alone, from which reliance is read too. Delete this line before the first run for a better map
+  # of reliance, at twice the disk.
+  late_rank: null
 
 benchmarks: # built in, from the Hub. Any that you add is a held-out probe, and changes no earlier number.
   socialiqa: {}

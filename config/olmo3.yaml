@@ -6,6 +6,7 @@ model:
   documents: allenai/Olmo-3-1025-7B
   queries: allenai/Olmo-3-7B-Instruct
   parameters: 7.3e+9
+  trained_on_corpus: true
 
 corpus:
   # The glob takes .jsonl.zst and .jsonl.gz, and leaves out partial uploads, whose names end in digits.
@@ -23,6 +24,11 @@ sample:
   # the sketching. `capmap preview` says whether more would pay, and raising it keeps every full shard.
   docs_per_bin: 10000
   max_tokens: 4096
+
+attribution:
+  # The paper's sketch alone, from which reliance is read too. Delete this line before the first run for a better map
+  # of reliance, at twice the disk.
+  late_rank: null
 
 benchmarks: # built in, from the Hub. Any that you add is a held-out probe, and changes no earlier number.
   socialiqa: {}

@@ -1,14 +1,16 @@
-# A small study of real input that a laptop can finish: 9,458 labelled web pages and the four real benchmarks.
-# docs/example.md says where the data comes from and what came out. At this size the map is mostly noise.
+# A study of real input that a laptop can finish: 9,458 labelled web pages and the four real benchmarks.
+# docs/example.md says where the data comes from and what came out.
 name: web
 
 model:
+  # Nobody has shown that it was trained on these pages, so the study does not set `trained_on_corpus`.
   documents: HuggingFaceTB/SmolLM2-135M
-  queries: HuggingFaceTB/SmolLM2-135M-Instruct
 
 corpus:
   files: ../shared/data/web/pages-*.jsonl.gz
   shards: 2
+
+scores: [reliance, influence, similarity]
 
 labels:
   method: columns
@@ -16,26 +18,31 @@ labels:
   format: format_id
 
 sample:
-  docs_per_bin: 2
+  docs_per_bin: 8
   max_tokens: 128
 
 attribution:
-  curvature_documents: 300
+  projections: 8 # eight documents a bin would leave any more unused
+  curvature_documents: 256
 
-benchmarks:
+benchmarks: # a model this small is at chance on lettered options
   socialiqa:
     files: ../shared/data/benchmarks/socialiqa
+    form: cloze
     limit: 200
   arc_challenge:
     files: ../shared/data/benchmarks/arc_challenge
     examples: ../shared/data/olmes/fewshot.json
-    limit: 80
+    form: cloze
+    limit: 200
   mmlu_social_sciences:
     files: ../shared/data/benchmarks/mmlu
-    limit: 80
+    form: cloze
+    limit: 200
   mmlu_stem:
     files: ../shared/data/benchmarks/mmlu
-    limit: 80
+    form: cloze
+    limit: 200
 
 design:
   reasoning: {social: socialiqa, stem: arc_challenge}
@@ -45,8 +52,10 @@ unlearning:
   benchmarks: [socialiqa]
   topics: [Literature, Social Life, Health, Software Development]
   seeds: [0]
-  forget_documents: 8
+  forget_documents: 16
   batch_size: 4
-  max_steps: 10
-  learning_rate: 0.0003 # far above the default, so that ten steps do something
+  max_steps: 16
+  learning_rate: 0.001 # far above the default, and never fitted again, so that sixteen steps do something
+  tune_every: 100
+  check_every: 4
   check_documents: 8

@@ -16,6 +16,7 @@ from capmap.engine.adapters import Adapter
 from capmap.engine.language_model import LanguageModel
 from capmap.engine.sketching import Sketcher
 from capmap.engine.text_models import Classifier
+from capmap.sketch_shapes import Shape
 from capmap.tokens import Item
 from racing import GPU, HARDWARE, timed
 
@@ -26,7 +27,7 @@ TOKENS = 65_536 if GPU else 1024
 def passes(scratch: Path) -> Iterator[tuple[str, Callable[[list[Item]], object]]]:
     """One model at a time, since three at 7B would crowd a GPU."""
     folder = workloads.language_model(HARDWARE, scratch)
-    sketcher = Sketcher(LanguageModel.load(folder, HARDWARE), 1, 16, 0)
+    sketcher = Sketcher(LanguageModel.load(folder, HARDWARE), 1, {"full": Shape(16)}, 0)
     yield "sketch", lambda items: sketch_items(sketcher, items)
     sketcher = None
     adapter = Adapter(LanguageModel.load(folder, HARDWARE), 8, 16, 0.05)

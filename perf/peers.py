@@ -37,6 +37,7 @@ from capmap.engine.adapters import Adapter
 from capmap.engine.language_model import LanguageModel
 from capmap.engine.sketching import Sketcher
 from capmap.engine.text_models import Classifier
+from capmap.sketch_shapes import Shape
 from capmap.taxonomy import load_taxonomy
 from racing import GPU, HARDWARE, LEAST_AGREEMENT, Result, race
 
@@ -59,7 +60,7 @@ def padded(tokenizer: Any, texts: list[str], size: int, limit: int) -> Iterator[
 def sketch(folder: Path, scratch: Path, fp8: bool = False) -> Iterator[Result]:
     pl.DataFrame({"text": workloads.pages(SIZES.documents)}).write_parquet(shard := scratch / "shard.parquet")
     model, reference = LanguageModel.load(folder, HARDWARE), stock(AutoModelForCausalLM, folder)
-    sketcher, tokenizer = Sketcher(model, 1, 16, 0, fp8), AutoTokenizer.from_pretrained(folder)
+    sketcher, tokenizer = Sketcher(model, 1, {"full": Shape(16)}, 0, fp8), AutoTokenizer.from_pretrained(folder)
     reference.get_input_embeddings().requires_grad_(True)
     processor = GradientProcessor(projection_dim=16, projection_seed=0)
 

@@ -18,6 +18,7 @@ from capmap.cluster.costs import SAMPLE_TOKENS, SKETCH_RATE
 from capmap.files import write_parquet
 from capmap.jobs import results, scoring
 from capmap.layout import Layout
+from capmap.scores import INFLUENCE
 from capmap.study import Study
 
 LAYERS, WIDTH, PROJECTIONS = 224, 256, 16
@@ -41,7 +42,7 @@ def generate(layout: Layout, size: int) -> None:
     directions = {name: rng.random((PROJECTIONS, LAYERS * WIDTH), np.float32) for name in about["sets"]}
     write_tensors(layout.sketch.format(shard=0), sketches, about)
     write_tensors(layout.whitening, whitening, about)
-    write_tensors(layout.directions.format(benchmark="socialiqa"), directions, about)
+    write_tensors(layout.of_score(INFLUENCE).queries.format(benchmark="socialiqa"), directions, about)
 
 
 def main(size: int) -> None:

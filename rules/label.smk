@@ -25,7 +25,7 @@ rule measure_skew:
         expand(layout.labels, part=plan.parts),
         layout.documents.format(shard=0),
         layout.taxonomy,
-        layout.model.format(role="documents"),
+        layout.model.format(role=plan.counting_model),
     output:
         layout.skew,
         layout.counts,

@@ -86,7 +86,7 @@ rule export:
     """Gather what may be published."""
     input:
         layout.report,
-        layout.atlas,
+        flow.atlas,
         flow.evidence,
         flow.test_files,
     output:

@@ -19,58 +19,84 @@ rule whiten:
         flow.command("whiten")
 
 
-rule aim:
-    """A benchmark's direction is the mean unit vector of its queries."""
+rule whiten_late:
+    """Fit the corpus's curvature in the late layers as a Kronecker product, and invert it."""
     input:
-        layout.query_sketch,
-        layout.answers,
-        layout.whitening,
+        layout.curvature_sketch,
     output:
-        layout.directions,
+        layout.late_whitening,
     log:
-        flow.log("aim"),
+        flow.log("whiten_late"),
     priority: flow.early
     conda:
         flow.environment
-    threads: flow.threads("aim")
+    threads: flow.threads("whiten_late")
     resources:
-        **flow.resources("aim"),
+        **flow.resources("whiten_late"),
     params:
-        flow.settings("aim"),
+        flow.settings("whiten_late"),
     shell:
-        flow.command("aim")
+        flow.command("whiten_late")
 
 
-rule score:
-    """Score one shard's documents against one benchmark."""
-    input:
-        layout.documents,
-        layout.sketch,
-        layout.whitening,
-        layout.directions,
-    output:
-        layout.scores,
-    log:
-        flow.log("score"),
-    conda:
-        flow.environment
-    threads: flow.threads("score")
-    resources:
-        **flow.resources("score"),
-    params:
-        flow.settings("score"),
-    shell:
-        flow.command("score")
+# Each score has these two rules: aim and score for influence, aim_reliance and score_reliance for reliance, and so on.
+for score, files in flow.score_files.items():
+    aiming, scoring = stage_of("aim", score), stage_of("score", score)
+
+    rule:
+        """Sum a benchmark's queries into the vectors that documents are scored against."""
+        name:
+            aiming
+        input:
+            files.of_queries,
+            layout.answers if score.gradients else layout.questions,
+            files.whitening,
+        output:
+            files.queries,
+        log:
+            flow.log(aiming),
+        priority: flow.early
+        conda:
+            flow.environment
+        threads: flow.threads(aiming)
+        resources:
+            **flow.resources(aiming),
+        params:
+            flow.settings(aiming),
+        shell:
+            flow.command(aiming)
+
+    rule:
+        """Score one shard's documents against one benchmark."""
+        name:
+            scoring
+        input:
+            layout.documents,
+            files.of_shard,
+            files.whitening,
+            files.queries,
+        output:
+            files.scores,
+        log:
+            flow.log(scoring),
+        conda:
+            flow.environment
+        threads: flow.threads(scoring)
+        resources:
+            **flow.resources(scoring),
+        params:
+            flow.settings(scoring),
+        shell:
+            flow.command(scoring)
 
 
 rule aggregate:
-    """The map: each bin's mean score, with its error."""
+    """The maps: each bin's mean score, with its error."""
     input:
-        expand(layout.scores, benchmark=study.benchmarks, shard=plan.shards),
+        flow.scores,
         layout.taxonomy,
     output:
-        layout.influence,
-        layout.replicates,
+        flow.maps,
     log:
         flow.log("aggregate"),
     conda:
@@ -85,11 +111,11 @@ rule aggregate:
 
 
 rule build_atlas:
-    """Each bin's mean unit vectors, which map any later benchmark."""
+    """Aggregates of each bin's unit vectors, which map any later benchmark."""
     input:
         expand(layout.documents, shard=plan.shards),
         expand(layout.sketch, shard=plan.shards),
-        layout.whitening,
+        sorted({layout.of_score(score).whitening for score in study.in_atlas}),
         layout.taxonomy,
         expand(layout.model, role=["documents", "queries"]),
     output:

@@ -1,11 +1,11 @@
 rule rescore:
-    """Score a topic's most influential documents again, under every projection."""
+    """Score a topic's highest-scoring documents again, under every projection."""
     input:
         # The other inputs determine the scores, so sketching a shard again redoes no unlearning.
         ancient(flow.all_scores),
         flow.group("documents"),
-        layout.whitening,
-        layout.directions,
+        flow.ranked_by.whitening,
+        flow.ranked_by.queries,
         layout.model.format(role="documents"),
     output:
         layout.shortlist,

@@ -133,7 +133,7 @@ def write_study(folder, model, corpus=None, **sections):
         "corpus": {"files": "pages-*.jsonl"},
         "labels": {"method": "columns", "taxonomy": "taxonomy.yaml"},
         "sample": {"docs_per_bin": 6, "max_tokens": 48, "block": 4},
-        "attribution": {"projections": 2, "rank": 4, "curvature_documents": 40, "downweight": 50},
+        "attribution": {"projections": 2, "rank": 4, "late_rank": 6, "curvature_documents": 40, "downweight": 50},
         "benchmarks": {"social": {"files": "social.jsonl"}},
         "unlearning": {"topics": ["Arts"], "seeds": [0], "forget_documents": 2, "batch_size": 2, "max_steps": 4}
         | {"learning_rate": 1e-3, "tune_every": 3, "check_every": 2, "check_documents": 4},

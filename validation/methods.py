@@ -8,6 +8,7 @@ import bm25s
 import numpy as np
 import polars as pl
 
+from capmap.scores import INFLUENCE
 from capmap.analysis.replicates import BIN
 from capmap.attribution.scores import whitened
 from capmap.engine.hardware import choose_hardware
@@ -23,7 +24,7 @@ logging.getLogger("bm25s").setLevel(logging.WARNING)
 
 def study_map(layout: Layout) -> np.ndarray:
     """As the workflow wrote it."""
-    benchmarks = pl.read_csv(layout.influence).partition_by("benchmark")
+    benchmarks = pl.read_csv(layout.of_score(INFLUENCE).table).partition_by("benchmark")
     return np.array([[rows.sort(BIN)["mean"] for rows in benchmarks]])
 
 

@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 from scipy import stats
 
+from capmap.scores import INFLUENCE
 from capmap import HOME
 from capmap.analysis.shortlists import assess_shortlist, top_overlap
 from capmap.jobs.running import run_stages
@@ -86,7 +87,7 @@ def fp8_against_projections(sketched: Sketched, scores: np.ndarray) -> Iterator[
     if not Path(layout.sketch.format(shard=0)).exists():
         run_stages(study, layout, ["sample", "sketch", "score"])
     for name, exact in zip(study.benchmarks, scores, strict=True):
-        rounded = pl.read_parquet(layout.scores.format(benchmark=name, shard=0))
+        rounded = pl.read_parquet(layout.of_score(INFLUENCE).scores.format(benchmark=name, shard=0))
         rows = rounded.join(sketched.documents.with_row_index(), "id", maintain_order="left")["index"]
         turns = rounded["projection"].to_numpy()
         own, row = exact[rows, turns], {"benchmark": name}

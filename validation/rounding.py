@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 import torch
 
+from capmap.sketch_shapes import Shape
 from capmap import HOME
 from capmap.engine.hardware import choose_hardware
 from capmap.engine.language_model import LanguageModel
@@ -32,8 +33,8 @@ def measure(name: str, texts: list[str]) -> dict[str, Any]:
         model = LanguageModel.load(folder, choose_hardware(precision=precision))
         noise = rounding_noise(model) if precision == "bf16" else noise
         items = [item for item in model.encoder.documents(texts, MAX_TOKENS) if item]
-        rows = list(Sketcher(model, 1, 16, 0).sketch(items, range(1)))
-        sketches.append(torch.cat([row[1] for row in rows]))
+        rows = list(Sketcher(model, 1, {"full": Shape(16)}, 0).sketch(items, range(1)))
+        sketches.append(torch.cat([row[1]["full"] for row in rows]))
         losses.append(torch.cat([row[2] for row in rows]).mean().item())
     errors = (sketches[1] - sketches[0]).norm(dim=-1) / sketches[0].norm(dim=-1)
     return {"model": name, "noise": noise, "sketch_error": errors.median().item(), "loss_rise": losses[1] - losses[0]}

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from safetensors.numpy import load_file
 
+from capmap.scores import INFLUENCE
 from capmap.analysis.replicates import BIN
 from capmap.layout import Layout
 from validation.datamodeling import datamodeling_scores, spearman
@@ -42,7 +43,7 @@ class Parts:
 
 def roles(world: Parts) -> pl.DataFrame:
     """Each bin's z, and what a bin of its role truly gains the benchmark, by regression over the subsets."""
-    influence = pl.read_csv(world.study.influence).join(pl.read_csv(world.folder / "roles.csv"), BIN)
+    influence = pl.read_csv(world.study.of_score(INFLUENCE).table).join(pl.read_csv(world.folder / "roles.csv"), BIN)
     own = pl.col("skill") == pl.col("benchmark").str.strip_suffix(STRAY)
     role = pl.when(own).then("role").otherwise(pl.lit("other"))
     retraining, tables = load_file(world.retraining), []

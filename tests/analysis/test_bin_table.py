@@ -7,7 +7,7 @@ from analysis.simulate import draw_map
 from capmap.analysis import bin_table
 from capmap.analysis.bin_table import read_bin_table
 from capmap.analysis.findings import find
-from capmap.analysis.maps import influence_table
+from capmap.analysis.maps import map_table
 from capmap.errors import InputError
 from capmap.report.text import write_csv
 
@@ -79,10 +79,10 @@ def test_a_large_file_is_refused_unread(read, monkeypatch):
 def test_our_own_table_keeps_its_errors_and_labels(tmp_path):
     rng = np.random.default_rng(0)
     one, bins = draw_map(rng, rng.normal(size=(4, 3)), 16, 8)
-    write_csv(tmp_path / "influence.csv", influence_table({"=b": one}, bins))
+    write_csv(tmp_path / "influence.csv", map_table({"=b": one}, bins))
     evidence = read_bin_table(tmp_path / "influence.csv")
     assert evidence.maps["=b"].p_bh == pytest.approx(one.p_bh)
-    assert find(evidence)["benchmarks"]["=b"]["noise"]["verdict"] == "signal"
+    assert find([evidence])["influence"]["benchmarks"]["=b"]["noise"]["verdict"] == "signal"
 
 
 def test_what_was_not_read_as_expected_is_noted(read):

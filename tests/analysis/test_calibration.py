@@ -53,6 +53,9 @@ def test_intervals_of_contrasts_cover_errors_that_a_topic_shares(rng):
         (np.resize([16, 16, 16, 2, 1], SHAPE), 4, {}),
         # Real labels and a random query for each projection: like bins agree within a projection only.
         (16, 8, {"projection_error": 0.5, "topic_error": 1.0}),
+        # The same with too few replicates to flip.
+        (4, 16, {"projection_error": 0.5, "topic_error": 1.0}),
+        (2, 16, {"projection_error": 0.5, "topic_error": 1.0}),
     ],
 )
 def test_the_null_test_fires_in_about_5_percent_of_runs(rng, documents, projections, errors):
@@ -62,7 +65,7 @@ def test_the_null_test_fires_in_about_5_percent_of_runs(rng, documents, projecti
 
 def test_bins_that_only_vary_more_than_others_are_no_signal(rng):
     means = np.exp(0.5 * rng.normal(size=(300, 100, 1))) * rng.normal(size=(300, 100, 2))
-    cells = (Cells(one, np.ones_like(one), one, True, one) for one in means)
+    cells = (Cells(one, np.ones_like(one), one, True, one, (np.arange(100), np.zeros(100))) for one in means)
     assert 0.02 <= np.mean([noise.null_test(one, draws=99) <= 0.05 for one in cells]) <= 0.08
 
 

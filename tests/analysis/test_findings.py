@@ -6,8 +6,8 @@ import pytest
 from scipy import stats
 
 from analysis.simulate import draw_scores, taxonomy_of
+from capmap.analysis import findings
 from capmap.analysis.evidence import from_replicates
-from capmap.analysis.findings import find
 from capmap.analysis.maps import map_from_replicates
 from capmap.analysis.replicates import BIN, summarise
 from capmap.analysis.skew import sampling_weights
@@ -22,7 +22,11 @@ def scores_of(truth=TRUTH, seed=1):
 
 def evidence_of(**scores):
     tables = (summarise([one], 8).with_columns(benchmark=pl.lit(name)) for name, one in scores.items())
-    return from_replicates("test", pl.concat(tables), taxonomy_of(*SHAPE))
+    return from_replicates("test", {"influence": pl.concat(tables)}, taxonomy_of(*SHAPE))[0]
+
+
+def find(evidence):
+    return findings.find([evidence])["influence"]
 
 
 def by_bin(scores, column):

@@ -8,7 +8,7 @@ from scipy import stats
 
 from analysis.simulate import draw_scores, map_of, taxonomy_of
 from capmap.analysis.evidence import from_replicates
-from capmap.analysis.maps import influence_table
+from capmap.analysis.maps import map_table
 from capmap.analysis.replicates import BIN, summarise
 
 
@@ -26,7 +26,7 @@ def test_a_bins_mean_is_its_documents_however_they_are_sharded(counts, projectio
     assert_frame_equal(summarise([shuffled], projections), summarise([scores], projections), check_exact=True)
 
     one, bins = map_of(scores, (2, 3), projections)
-    table = influence_table({"b": one}, bins)
+    table = map_table({"b": one}, bins)
     expected = scores.group_by(BIN).agg(pl.col("score").mean(), pl.len()).sort(BIN)
     assert table["mean"].to_list() == pytest.approx(expected["score"].to_list())
     assert table["documents"].to_list() == expected["len"].to_list()
@@ -48,7 +48,7 @@ def test_z_and_se_follow_their_definitions():
 @pytest.mark.parametrize(("projections", "source"), [(1, "documents"), (4, "projections")])
 def test_the_table_says_where_errors_come_from(projections, source):
     one, bins = map_of(scores_of(8, projections), (2, 3), projections)
-    table = influence_table({"b": one}, bins)
+    table = map_table({"b": one}, bins)
     assert table.columns[:9] == [*BIN, "topic", "format", "benchmark", "documents", "mean", "se", "z"]
     assert table["se_from"].unique().to_list() == [source]
 
@@ -56,8 +56,8 @@ def test_the_table_says_where_errors_come_from(projections, source):
 def test_bin_means_by_projection_are_enough_for_the_same_map():
     replicates = summarise([scores_of(9, 4)], 4).with_columns(benchmark=pl.lit("b"))
     bare = replicates.select("benchmark", *BIN, "projection", "documents", "mean")
-    full, small = (from_replicates("s", table, taxonomy_of(2, 3)) for table in (replicates, bare))
-    assert_frame_equal(influence_table(full.maps, full.bins), influence_table(small.maps, small.bins))
+    full, small = (from_replicates("s", {"influence": table}, taxonomy_of(2, 3))[0] for table in (replicates, bare))
+    assert_frame_equal(map_table(full.maps, full.bins), map_table(small.maps, small.bins))
 
 
 def test_a_half_without_queries_stays_empty():

@@ -10,7 +10,8 @@ from capmap.analysis.maps import Bins
 from capmap.analysis.replicates import summarise
 from capmap.analysis.statistics import standardise
 from capmap.errors import InputError
-from capmap.reuse.diffing import Diff, diff
+from capmap.reuse.diffing import ScoreDiff, diff
+from capmap.scores import INFLUENCE
 
 SHAPE, PROJECTIONS = (8, 8), 8
 
@@ -58,7 +59,7 @@ def test_no_bin_is_named_against_a_map_of_noise():
     rng = np.random.default_rng(2)
     one, bins = compare(rng, np.zeros(SHAPE), rng.normal(size=SHAPE), 0.1)
     assert not one.table["supported"].any()
-    assert "the map of A cannot be told from noise" in Diff(bins, {"b": one}, []).verdict("b")
+    assert "the map of A cannot be told from noise" in ScoreDiff(INFLUENCE, bins, {"b": one}).verdict("b")
 
 
 def test_two_models_on_one_sample(study, run_study, instruct, tmp_path, capmap):
@@ -66,7 +67,7 @@ def test_two_models_on_one_sample(study, run_study, instruct, tmp_path, capmap):
     printed = capmap("diff", study.root, other.root, "--out", tmp_path)
     table = pl.read_csv(tmp_path / "difference.csv")
     for side, layout in ("a", study), ("b", other):
-        np.testing.assert_allclose(table[f"z_{side}"], pl.read_csv(layout.influence)["z"])
+        np.testing.assert_allclose(table[f"z_{side}"], pl.read_csv(layout.of_score(INFLUENCE).table)["z"])
     assert (table["low"] < table["difference"]).all() and "also differ" not in printed
     assert (tmp_path / "difference.png").is_file() and (tmp_path / "difference_supported.pdf").is_file()
     assert (diff(study.root, study.root).table["difference"] == 0).all()

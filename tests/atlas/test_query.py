@@ -13,6 +13,7 @@ from capmap.attribution import aiming
 from capmap.attribution.store import TensorFile, write_tensors
 from capmap.errors import InputError
 from capmap.report import release
+from capmap.scores import INFLUENCE
 from inputs.hub_cache import fill_cache
 
 STEM = tiny.DEMO / "stem_knowledge.jsonl"
@@ -23,7 +24,7 @@ def open_atlas(source, **options):
 
 
 def assert_same_map(found, study):
-    expected = pl.read_csv(study.influence).filter(benchmark="stem")
+    expected = pl.read_csv(study.of_score(INFLUENCE).table).filter(benchmark="stem")
     assert len(expected) == 6 and expected["se"].min() > 0
     assert_frame_equal(found.select(expected.columns), expected, rel_tol=2e-3, abs_tol=1e-7)
 
@@ -48,7 +49,7 @@ def test_the_command_gives_the_workflows_numbers_from_the_atlas_alone(study, tmp
 
 def test_small_batches_bound_the_memory_and_change_no_number(study, monkeypatch):
     sizes, sketch_items = [], aiming.sketch_items
-    monkeypatch.setattr(aiming, "BATCH_BYTES", 5 * 3 * 14 * 16)  # five queries' sketches
+    monkeypatch.setattr(aiming, "BATCH_BYTES", 5 * 3 * 14 * (16 + 36))  # five queries' sketches
     monkeypatch.setattr(aiming, "sketch_items", lambda s, i, **k: sizes.append(len(i)) or sketch_items(s, i, **k))
     atlas = open_atlas(study.root)
     assert_same_map(atlas.query(pl.read_ndjson(STEM), name="stem").influence, study)
@@ -58,20 +59,20 @@ def test_small_batches_bound_the_memory_and_change_no_number(study, monkeypatch)
 
 def test_a_release_on_the_hub_says_what_it_left_out(study, instruct, tmp_path, monkeypatch):
     monkeypatch.setattr(release, "MIN_DOCUMENTS", 3)
-    release.release_atlas(Path(study.atlas), tmp_path / "release" / "atlas", 3)
+    release.release_atlas(Path(study.atlas), tmp_path / "release" / "atlas")
     shutil.copy(study.skew, tmp_path / "release")
     fill_cache(monkeypatch, tmp_path, "lab/map", tmp_path / "release", absent=["unlearning/adapter.safetensors"])
     with pytest.raises(InputError, match="Give its folder as --model"):
         open_atlas("lab/map").query(STEM)
     result = open_atlas("lab/map", model=instruct).query(STEM, name="stem")
-    expected = pl.read_csv(study.influence).filter(benchmark="stem", documents=12)
+    expected = pl.read_csv(study.of_score(INFLUENCE).table).filter(benchmark="stem", documents=12)
     np.testing.assert_allclose(result.influence["mean"], expected["mean"], rtol=1e-3)
     assert "leaves out 6 means" in " ".join(result.notes)
     assert result.evidence.skew["documents"].sum() == 96
 
 
 def test_a_release_with_no_bins_is_refused(study, tmp_path):
-    release.release_atlas(Path(study.atlas), tmp_path / "atlas", 3)
+    release.release_atlas(Path(study.atlas), tmp_path / "atlas")
     with pytest.raises(InputError, match="fewer than 10 documents"):
         open_atlas(tmp_path)
 
@@ -80,18 +81,19 @@ def test_only_projections_with_bins_are_sketched(study, tmp_path, monkeypatch):
     (shutil.copytree(study.atlas, tmp_path / "atlas") / "projection-2.safetensors").unlink()
     with pytest.raises(InputError, match="lacks projection-2"):
         open_atlas(tmp_path)
-    description = tmp_path / "atlas" / "atlas.json"
-    description.write_text(json.dumps(json.loads(description.read_text()) | {"filled": [0, 1]}))
+    description, fewer = tmp_path / "atlas" / "atlas.json", {"filled": [0, 1]}
+    description.write_text(json.dumps(json.loads(description.read_text()) | fewer | {"scores": {"reliance": fewer}}))
     seen, sketch = [], aiming.Sketcher.sketch
 
     def in_the_studys_shapes(sketcher, items, under):
         """Narrower products differ in their last bits, which can tip a rounding to int8."""
         seen.append(under)
-        return ((members, rows[:, under], losses) for members, rows, losses in sketch(sketcher, items, range(3)))
+        for members, made, losses in sketch(sketcher, items, range(3)):
+            yield members, {name: rows[:, under] for name, rows in made.items()}, losses
 
     monkeypatch.setattr(aiming.Sketcher, "sketch", in_the_studys_shapes)
     found = open_atlas(tmp_path).query(STEM).evidence.replicates
-    expected = pl.read_parquet(study.replicates).filter(pl.col("projection") < 2, benchmark="stem")
+    expected = pl.read_parquet(study.of_score(INFLUENCE).replicates).filter(pl.col("projection") < 2, benchmark="stem")
     np.testing.assert_allclose(found["mean"], expected["mean"], atol=1e-6)
     assert seen == [range(2)]
 
@@ -136,8 +138,8 @@ def test_a_real_map_is_printed_with_its_intervals(tmp_path, capsys, monkeypatch)
 
     truth = np.array([[0, 3.0], [-3, 0], [0.5, -0.5]])
     replicates = summarise([draw_scores(np.random.default_rng(0), truth, 64, 8)], 8).with_columns(benchmark=pl.lit("b"))
-    found = result.Result(from_replicates("b", replicates, taxonomy_of(3, 2)))
-    monkeypatch.setattr("capmap.report.build.write_figures", lambda *_: [])
+    found = result.Result(from_replicates("b", {"influence": replicates}, taxonomy_of(3, 2)))
+    monkeypatch.setattr("capmap.report.figures.save_figures", lambda *_: [])
     commands._present(found, tmp_path)
     lines = capsys.readouterr().out.splitlines()
     for side, row, ids in ("Leading", found.leading(1), (0, 1)), ("Opposing", found.opposing(1), (1, 0)):

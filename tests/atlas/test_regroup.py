@@ -12,6 +12,7 @@ from capmap.analysis.statistics import margin
 from capmap.analysis.weighting import estimate_skew, relabel, weigh
 from capmap.errors import InputError
 from capmap.reuse.regrouping import regroup
+from capmap.scores import INFLUENCE
 
 OLD, NEW, PROJECTIONS = (8, 5), 10, 8
 
@@ -60,12 +61,12 @@ def means(table):
 
 def test_the_studys_own_labels_give_its_own_map(study):
     found = regroup(study.root, "study.topic", "study.format", taxonomy=study.taxonomy).influence
-    np.testing.assert_allclose(means(found), means(pl.read_csv(study.influence)), rtol=1e-9)
+    np.testing.assert_allclose(means(found), means(pl.read_csv(study.of_score(INFLUENCE).table)), rtol=1e-9)
 
 
 def test_a_nested_field_merges_bins_by_their_size_in_the_corpus(study, tmp_path, capmap):
     printed = capmap("regroup", study.root, "--topic", "meta.parent", "--out", tmp_path)
-    own, found = means(pl.read_csv(study.influence)), pl.read_csv(tmp_path / "influence.csv")
+    own, found = means(pl.read_csv(study.of_score(INFLUENCE).table)), pl.read_csv(tmp_path / "influence.csv")
     np.testing.assert_allclose(means(found), [own[:2].mean(), np.average(own[2:], weights=[16, 16, 4, 4])])
     assert found.filter(benchmark="stem").select("topic", "documents").rows() == [("arts", 24), ("rest", 32)]
     assert json.loads((tmp_path / "findings.json").read_text())["skew"]["documents"] == 96
@@ -77,7 +78,7 @@ def test_a_table_by_id_may_leave_documents_out(study, tmp_path):
     names = pl.col("topic_id").replace_strict({0: "a", 1: "b"})
     sample.select(ID="id", Kind=names).write_csv(tmp_path / "labels.csv", separator=";")
     result = regroup(study.root, "kind", "study.format", table=tmp_path / "labels.csv")
-    own = means(pl.read_csv(study.influence))
+    own = means(pl.read_csv(study.of_score(INFLUENCE).table))
     np.testing.assert_allclose(means(result.influence), own[[1, 0, 3, 2]])  # Guide sorts before Story
     assert "8 of the 56 sampled documents have no new label" in result.notes[1]
 

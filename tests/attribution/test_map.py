@@ -14,9 +14,11 @@ from polars.testing import assert_frame_equal
 
 import references
 import tiny
+from capmap.attribution.queries import QueryVectors
 from capmap.attribution.store import Sketches, TensorFile
 from capmap.benchmarks.scoring import query_items
 from capmap.errors import InputError
+from capmap.scores import INFLUENCE
 from capmap.tokens import Encoder
 
 FOUR = {
@@ -33,7 +35,7 @@ def finished(llama, tmp_path_factory):
 
 
 def influence(layout):
-    return pl.read_csv(layout.influence)
+    return pl.read_csv(layout.of_score(INFLUENCE).table)
 
 
 def through_int8(sketches):
@@ -113,14 +115,15 @@ def test_the_map_ignores_file_order_shards_and_repeats(finished, llama, tmp_path
 
 
 def test_documents_take_turns_among_the_projections(finished):
-    scores = pl.read_parquet(finished[1].scores.format(benchmark="social", shard="*"))
+    scores = pl.read_parquet(finished[1].of_score(INFLUENCE).scores.format(benchmark="social", shard="*"))
     assert len(scores) == 36
     assert (scores["projection"] == scores["rank"] % 2).all()
 
 
 def test_the_atlas_gives_the_map(finished):
     layout = finished[1]
-    direction = TensorFile(layout.directions.format(benchmark="social"))["score"]
+    queries = QueryVectors(layout.of_score(INFLUENCE).queries.format(benchmark="social"))
+    direction = [weights[:, 0] @ vectors for vectors, weights in map(queries.under, range(2))]
     files = [TensorFile(f"{layout.atlas}/projection-{k}.safetensors") for k in range(2)]
     total = sum(file["documents"] * (file["means"].reshape(6, -1) @ direction[k]) for k, file in enumerate(files))
     np.testing.assert_allclose(total / 6, influence(layout).sort("topic_id", "format_id")["mean"], atol=1e-7)

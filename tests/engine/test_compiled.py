@@ -15,6 +15,7 @@ from capmap.engine.head import Head
 from capmap.engine.language_model import LanguageModel
 from capmap.engine.loading import blocks
 from capmap.engine.sketching import Sketcher
+from capmap.sketch_shapes import Shape
 from capmap.tokens import Item
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
@@ -32,9 +33,10 @@ def fresh_compiler():
 
 
 def sketch(model, fp8=False):
-    rows = list(Sketcher(model, 2, 16, 0, fp8).sketch(ITEMS, range(2)))
+    rows = list(Sketcher(model, 2, {"full": Shape(16), "late": Shape(24, 0.1)}, 0, fp8).sketch(ITEMS, range(2)))
     order = np.argsort([member for members, _, _ in rows for member in members])
-    return torch.cat([sketches for _, sketches, _ in rows]).cpu()[order].flatten(1)
+    both = [torch.cat([sketches.flatten(1) for sketches in made.values()], 1) for _, made, _ in rows]
+    return torch.cat(both).cpu()[order]
 
 
 def gradient(model):
@@ -84,7 +86,7 @@ def test_another_row_or_projection_compiles_nothing_new(olmo):
 
     for block in blocks(model.model)[1:3]:
         block.compile(backend=backend, fullgraph=True, dynamic=False)
-    sketcher = Sketcher(model, 2, 4, 0)
+    sketcher = Sketcher(model, 2, {"full": Shape(4)}, 0)
     for projection in range(2):
         list(sketcher.sketch(tiny.random_items([30, 7], seed=projection), range(projection, projection + 1)))
     assert len(graphs) == 1

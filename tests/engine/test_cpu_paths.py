@@ -15,6 +15,7 @@ from capmap.engine.adapters import Adapter
 from capmap.engine.blockwise import attend
 from capmap.engine.lanes import GAIN, plan_lanes, side_by_side
 from capmap.engine.sketching import Sketcher
+from capmap.sketch_shapes import Shape
 
 ITEMS = tiny.random_items([300, 290, 150, 140, 131, 40, 9, 9])
 WIDE = {"llama": {"hidden_size": 256, "intermediate_size": 320}, "gpt2": {"n_embd": 256}}
@@ -62,9 +63,11 @@ def watched(folder, **hardware):
 
 def test_sketches_in_lanes_equal_autograd(wide):
     model, threads = watched(wide, row_tokens=100)
-    sketcher = Sketcher(model, 1, 8, 0)
+    sketcher = Sketcher(model, 1, {"full": Shape(8)}, 0)
     ours = {
-        i: one[0] for members, rows, _ in sketcher.sketch(ITEMS, range(1)) for i, one in zip(members, rows, strict=True)
+        i: one[0]
+        for members, rows, _ in sketcher.sketch(ITEMS, range(1))
+        for i, one in zip(members, rows["full"], strict=True)
     }
     assert len(threads - {threading.current_thread()}) == 2
     reference = references.autograd_sketches(tiny.stock(wide), ITEMS, 8, seed=0)

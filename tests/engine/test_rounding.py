@@ -10,6 +10,7 @@ from capmap.engine.language_model import LanguageModel
 from capmap.engine.sketching import Sketcher
 from capmap.errors import InputError
 from capmap.hub import fetch_model
+from capmap.sketch_shapes import Shape
 
 
 @pytest.fixture(scope="module")
@@ -31,9 +32,10 @@ def test_pythias_sketches_are_right_by_default_where_the_hardware_has_bf16(pythi
     assert model.describe()["precision"] == "fp32"
     assert "Going on in fp32" in caplog.text
     with pytest.raises(InputError, match=r"engine\.fp8: false"):
-        Sketcher(model, 1, 8, 0, fp8=True)
-    sketcher, items = Sketcher(model, 1, 8, 0), model.encoder.documents(tiny.texts()[:1], 48)
-    ((_, ours, _),) = sketcher.sketch(items, range(1))
+        Sketcher(model, 1, {"full": Shape(8)}, 0, fp8=True)
+    sketcher, items = Sketcher(model, 1, {"full": Shape(8)}, 0), model.encoder.documents(tiny.texts()[:1], 48)
+    ((_, made, _),) = sketcher.sketch(items, range(1))
+    ours = made["full"]
     reference = references.autograd_sketches(tiny.stock(pythia), items, 8, seed=0)
     expected = torch.stack([reference[name] for name in sketcher.layers], 1)
     assert (ours[:, 0] - expected).norm() < 0.01 * expected.norm()

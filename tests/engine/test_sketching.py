@@ -13,6 +13,8 @@ from capmap.attribution.store import Sketches
 from capmap.engine import fp8
 from capmap.engine.sketching import Sketcher
 from capmap.errors import InputError
+from capmap.scores import INFLUENCE
+from capmap.sketch_shapes import Shape
 from capmap.tokens import Item
 
 # Several are longer than the sliding windows, and one is scored from its middle, as a query is.
@@ -20,10 +22,10 @@ ITEMS = [*tiny.random_items([5, 50, 23, 3, 70, 9, 9]), Item(tiny.random_items([3
 
 
 def sketches(model, items, under=range(2), projections=2):
-    sketcher = Sketcher(model, projections, rank=8, seed=1)
+    sketcher = Sketcher(model, projections, {"full": Shape(8)}, seed=1)
     found = {}
     for members, rows, _ in sketcher.sketch(items, under):
-        found |= dict(zip(members, rows, strict=True))
+        found |= dict(zip(members, rows["full"], strict=True))
     return torch.stack([found[i] for i in range(len(items))]), list(sketcher.layers)
 
 
@@ -40,6 +42,19 @@ def test_every_layer_equals_autograd_and_bergson(architecture, model_of, tmp_pat
         expected = torch.stack([reference[name] for name in layers], 1)
         assert cosine_similarity(ours[:, 1], expected, dim=2, eps=1e-20).min() >= 0.9999
         torch.testing.assert_close(ours[:, 1].norm(dim=2), expected.norm(dim=2), rtol=1e-3, atol=0)
+
+
+@pytest.mark.parametrize("beside", [{}, {"full": Shape(8)}])
+@pytest.mark.parametrize("architecture", ["olmo3", "gpt2"])
+def test_the_late_sketch_equals_autograd_with_or_without_the_full_one(architecture, beside, tmp_path):
+    folder = tiny.save_model(tmp_path, architecture, **({"n_layer": 4} if architecture == "gpt2" else {}))
+    sketcher = Sketcher(tiny.load(folder, row_tokens=1000), 2, beside | {"late": Shape(12, 0.1)}, seed=1)
+    ((members, made, _),) = sketcher.sketch(ITEMS, range(2))
+    assert {name.split(".")[1] for name in sketcher.sketches["late"].layers} == {"2", "3"}
+    for name, sketch in sketcher.sketches.items():
+        reference = references.autograd_sketches(tiny.stock(folder), ITEMS, sketch.rank, seed=65)
+        expected = torch.stack([reference[layer] for layer in sketch.layers], 1)[members]
+        assert ((made[name][:, 1] - expected).norm(dim=2) / expected.norm(dim=2)).max() < 1e-3
 
 
 def test_a_document_alone_and_packed_has_one_sketch(model_of):
@@ -76,12 +91,12 @@ def test_yarn_acts_on_full_attention_layers_only(tmp_path):
 
 def test_a_model_with_no_linear_layer_is_an_error(tmp_path):
     with pytest.raises(InputError, match="no linear layer"):
-        Sketcher(tiny.load(tiny.save_model(tmp_path, num_hidden_layers=0)), 1, 4, 0)
+        Sketcher(tiny.load(tiny.save_model(tmp_path, num_hidden_layers=0)), 1, {"full": Shape(4)}, 0)
 
 
 def test_skipped_documents_change_nothing_and_keep_their_places(llama):
     model = tiny.load(llama)
-    sketcher, good = Sketcher(model, 2, 8, 0), tiny.texts()[:3]
+    sketcher, good = Sketcher(model, 2, {"full": Shape(8)}, 0), tiny.texts()[:3]
     clean = sketch_in_turns(sketcher, good, [0, 1, 0], 40)
     mixed = sketch_in_turns(sketcher, ["", good[0], "a", good[1], good[2]], [1, 0, 0, 1, 0], 40)
     assert [mixed["rows.0"].tolist(), mixed["rows.1"].tolist()] == [[1, 4], [3]]
@@ -93,7 +108,7 @@ def test_skipped_documents_change_nothing_and_keep_their_places(llama):
 
 def test_int8_keeps_each_layer(llama):
     exact, _ = sketches(tiny.load(llama), ITEMS)
-    stored = sketch_items(Sketcher(tiny.load(llama), 2, 8, 1), ITEMS)
+    stored = sketch_items(Sketcher(tiny.load(llama), 2, {"full": Shape(8)}, 1), ITEMS)
     restored = torch.from_numpy(stored["values.1"] * stored["scales.1"][..., None])
     assert ((restored - exact[:, 1]).norm(dim=2) / exact[:, 1].norm(dim=2)).max() < 0.02
 
@@ -101,7 +116,9 @@ def test_int8_keeps_each_layer(llama):
 @pytest.mark.parametrize("architecture", ["llama", "gpt2"])
 def test_fp8_is_close_and_does_not_depend_on_a_documents_neighbours(architecture, model_of):
     def stored(rounded, **hardware):
-        made = sketch_items(Sketcher(tiny.load(model_of(architecture), **hardware), 1, 8, 0, rounded), ITEMS)
+        made = sketch_items(
+            Sketcher(tiny.load(model_of(architecture), **hardware), 1, {"full": Shape(8)}, 0, rounded), ITEMS
+        )
         return torch.from_numpy(made["values.0"] * made["scales.0"][..., None]).flatten(1)
 
     assert 0.9 < cosine_similarity(stored(True), stored(False)).min() < 0.9999
@@ -119,12 +136,13 @@ def test_simulated_fp8_equals_torchs_scaled_product():
 def test_an_empty_shard_needs_no_model(llama, tmp_path):
     layout = tiny.run_jobs(tiny.write_study(tmp_path, llama, sample={"docs_per_bin": 32, "block": 16}))
     assert "device" not in Sketches(layout.sketch.format(shard=1)).about["counts"]
-    assert pl.read_csv(layout.influence)["documents"].to_list() == [16] * 6
+    assert pl.read_csv(layout.of_score(INFLUENCE).table)["documents"].to_list() == [16] * 6
 
 
 def test_the_fingerprint_follows_the_matrices(llama):
     settings = [(2, 8, 0), (2, 8, 0), (2, 8, 1), (1, 8, 0), (2, 4, 0)]
-    first, again, *others = (Sketcher(tiny.load(llama), *setting).fingerprint for setting in settings)
+    sketchers = (Sketcher(tiny.load(llama), count, {"full": Shape(rank)}, seed) for count, rank, seed in settings)
+    first, again, *others = (sketcher.fingerprints["projections"] for sketcher in sketchers)
     assert first == again
     assert len({first, *others}) == 4
 

@@ -50,4 +50,4 @@ def browser():
 @pytest.fixture
 def no_figures(monkeypatch):
     """Figures take most of a report's time."""
-    monkeypatch.setattr("capmap.report.build.write_figures", lambda *_: [])
+    monkeypatch.setattr("capmap.report.figures.save_figures", lambda *_: [])

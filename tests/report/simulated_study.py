@@ -10,11 +10,13 @@ from safetensors.numpy import save_file
 
 from analysis.simulate import draw_scores
 from capmap.analysis.maps import name_bins
+from capmap.attribution.store import write_tensors
 from capmap.files import write_json, write_parquet
 from capmap.jobs import results
 from capmap.layout import Layout
 from capmap.plan import Plan
 from capmap.report.gather import arm_folders
+from capmap.scores import INFLUENCE, RELIANCE
 from capmap.study import Study
 
 MARKER = "zq7marker"
@@ -35,6 +37,7 @@ HOSTILE = [
 ]
 # An empty bin, and one too small to release.
 SHORT = {(4, 1): 0, (4, 2): 9}
+MASTERED = -1, 0
 PHRASES = ["I think you know why?", 'She said "trust me".', "The engine has four valves.", "We love our family."]
 
 
@@ -67,10 +70,12 @@ def simulate_study(folder, taxonomy, benchmarks, documents, signal=1.0, text="",
         truth = (0.6 if i else 0.1) * common + 0.4 * rng.normal(size=shape)
         truth[0, 0] = -4 if i else 7
         scores = draw_scores(rng, signal * truth, counts, study.attribution.projections)
-        for shard in Plan(study).shards:
-            write_parquet(
-                layout.scores.format(benchmark=name, shard=shard), scores.filter(pl.col("rank") // 32 == shard)
-            )
+        # Reliance agrees, but for one bin that has taught all it can, which influence misses.
+        truth[MASTERED] += 9
+        relied = draw_scores(np.random.default_rng(i), signal * truth, counts, study.attribution.projections)
+        for shard, (score, table) in product(Plan(study).shards, [(INFLUENCE, scores), (RELIANCE, relied)]):
+            path = layout.of_score(score).scores.format(benchmark=name, shard=shard)
+            write_parquet(path, table.filter(pl.col("rank") // 32 == shard))
         answers = _questions(rng).with_columns(cut=False).drop("log_prob")
         write_parquet(layout.answers.format(benchmark=name), answers)
         questions = {"question": [0], "text": [QUESTION], "choices": [["yes", "no"]], "answer": [0]}
@@ -137,7 +142,10 @@ def _model(study):
 
 def _atlas(study, layout, scores):
     atlas = Path(layout.atlas)
-    write_json(atlas / "atlas.json", {"models": {"documents": _model(study), "queries": _model(study)}})
+    filled = scores["projection"].unique().sort().to_list()
+    write_json(
+        atlas / "atlas.json", {"models": {"documents": _model(study), "queries": _model(study)}, "filled": filled}
+    )
     (atlas / "taxonomy.json").write_bytes(Path(layout.taxonomy).read_bytes())
     save_file({"whitening": np.eye(4)}, atlas / "whitening.safetensors")
     for (k,), rows in scores.group_by("projection"):
@@ -147,7 +155,7 @@ def _atlas(study, layout, scores):
             "documents": cells["len"].to_numpy().astype(np.int64),
             "means": np.ones((len(cells), 1, 4), np.float32),
         }
-        save_file(tensors, atlas / f"projection-{k}.safetensors", {"fingerprint": "f00d"})
+        write_tensors(atlas / f"projection-{k}.safetensors", tensors, {"origin": {"projections": "f00d"}})
 
 
 def _unlearning(study, layout, rng):

@@ -5,6 +5,7 @@ import polars as pl
 
 from capmap.report.commands import analyse
 from capmap.report.text import signed
+from capmap.scores import INFLUENCE
 from report.simulated_study import BENCHMARK, HOSTILE
 
 _CELL = """(chart, [x, y]) => {
@@ -60,9 +61,11 @@ def test_the_papers_map(browser, paper):
 
 def test_a_study_on_a_phone_with_hostile_text(browser, finished):
     _, layout = finished
-    row = pl.read_csv(layout.influence, schema_overrides={"benchmark": pl.String})
+    row = pl.read_csv(layout.of_score(INFLUENCE).table, schema_overrides={"benchmark": pl.String})
     row = row.filter(benchmark=BENCHMARK, topic_id=1, format_id=1).row(0, named=True)
-    scores = pl.concat(pl.read_parquet(layout.scores.format(benchmark=BENCHMARK, shard=shard)) for shard in (0, 1))
+    scores = pl.concat(
+        pl.read_parquet(layout.of_score(INFLUENCE).scores.format(benchmark=BENCHMARK, shard=shard)) for shard in (0, 1)
+    )
     scores = scores.filter(topic_id=1, format_id=1).sort("score")
     with opened(browser, layout.report, width=390) as page:
         assert "No documents" in hover(page, 0, 4, 1)

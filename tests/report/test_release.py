@@ -36,7 +36,7 @@ def test_the_manifest_has_no_rank_or_score(release, finished):
 
 
 def test_means_of_few_documents_are_left_out(release):
-    for name in "influence.csv", "tables/bins.csv", "tables/lexical.csv":
+    for name in "influence.csv", "reliance.csv", "tables/reliance_bins.csv", "tables/bins.csv", "tables/lexical.csv":
         table = pl.read_csv(release / name, infer_schema_length=None)
         assert table.n_unique(["topic_id", "format_id"]) == 16
         assert table["documents"].min() >= 10
@@ -44,7 +44,7 @@ def test_means_of_few_documents_are_left_out(release):
     with safe_open(release / "atlas" / "projection-0.safetensors", "np") as file:
         assert file.get_tensor("documents").tolist() == [10] * 16
         assert len(file.get_tensor("means")) == 16
-        assert file.metadata() == {"fingerprint": "f00d"}
+        assert json.loads(file.metadata()["about"]) == {"origin": {"projections": "f00d"}}
 
 
 def test_the_card_and_the_adapters(release):

@@ -7,6 +7,7 @@ import references
 import tiny
 from capmap.analysis.shortlists import assess_shortlist
 from capmap.files import read_json
+from capmap.scores import INFLUENCE
 from capmap.shuffling import seed_of
 from capmap.study import Unlearning
 from capmap.tokens import Encoder, Item
@@ -47,7 +48,7 @@ def test_pairs_follow_the_protocol(llama, tmp_path):
     layout = tiny.run_jobs(tiny.write_study(tmp_path, llama, [corpus], unlearning=settings), until="test")
 
     shortlist = pl.read_parquet(layout.shortlist.format(benchmark="social", topic=0))
-    scores = pl.read_parquet(layout.scores.format(benchmark="social", shard="*"))
+    scores = pl.read_parquet(layout.of_score(INFLUENCE).scores.format(benchmark="social", shard="*"))
     both = shortlist.join(scores.select("id", "projection"), "id")
     own = both["by_projection"].to_numpy()[np.arange(len(both)), both["projection"]]
     np.testing.assert_allclose(own, both["score_ranking"], atol=2e-3)  # the stored sketch is int8
@@ -74,7 +75,7 @@ def test_pairs_follow_the_protocol(llama, tmp_path):
 def test_a_pair_of_bins_forgets_the_chosen_bin_against_the_topics_other(llama, tmp_path, named):
     settings = {"pairs": "bins", "bins": named, "topics": ["Arts", "Law"], "forget_documents": 4}
     layout = tiny.run_jobs(tiny.write_study(tmp_path, llama, unlearning=settings), until="test")
-    scores = pl.read_parquet(layout.scores.format(benchmark="social", shard="*")).filter(topic_id=0)
+    scores = pl.read_parquet(layout.of_score(INFLUENCE).scores.format(benchmark="social", shard="*")).filter(topic_id=0)
     chosen = (
         1
         if named
@@ -150,7 +151,7 @@ def test_a_bin_of_the_queries_own_text_tops_the_map_and_forgetting_it_raises_the
         unlearning={"forget_documents": 8, "batch_size": 4, "max_steps": 12, "tune_every": 100, "check_every": 12},
     )
     layout = tiny.run_jobs(tmp_path, until="evaluate")
-    top = pl.read_csv(layout.influence).top_k(1, by="mean").row(0, named=True)
+    top = pl.read_csv(layout.of_score(INFLUENCE).table).top_k(1, by="mean").row(0, named=True)
     assert (top["topic_id"], top["format_id"]) == (0, 1)
     assert top["mean"] > 0
     before = pl.read_parquet(layout.baseline.format(evaluated="social"))["log_prob"].mean()

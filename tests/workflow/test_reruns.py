@@ -13,6 +13,7 @@ from filelock import FileLock
 from polars.testing import assert_frame_equal
 
 import tiny
+from capmap.scores import INFLUENCE
 from capmap.stages import STAGES, Shaping, job_name, jobs_of
 from capmap.study_file import load_study
 from commands import assert_same_tables, capmap, jobs_in
@@ -130,7 +131,10 @@ def test_a_preview_of_one_shard_is_the_map_of_a_study_that_small(study, llama, t
     assert "From 1 of 2 shards" in capmap(study, "preview", "study.yaml", "--reliability", "0.95")
     small = tiny.run_jobs(tiny.write_study(tmp_path / "small", llama, sample={"docs_per_bin": 4}, **SETTINGS))
     columns = ["benchmark", "topic_id", "format_id", "documents", "mean", "se"]
-    tables = (pl.read_csv(path, columns=columns) for path in (results / "preview/influence.csv", small.influence))
+    tables = (
+        pl.read_csv(path, columns=columns)
+        for path in (results / "preview/influence.csv", small.of_score(INFLUENCE).table)
+    )
     assert_frame_equal(*tables, rel_tol=1e-4)
     needed = json.loads((results / "preview/findings.json").read_text())["benchmarks"]["social"]["noise"]["needed"]
     seconds = json.loads((results / "logs/sketch/shard=0.json").read_text())["seconds"]

@@ -51,11 +51,13 @@ def _parser() -> argparse.ArgumentParser:
     )
 
     sub = command("analyse", "report.commands:analyse", "Make the report from a table of bins alone.")
-    sub.add_argument("table", type=Path, help="influence.csv, or a table with topic, format and a column a benchmark")
+    sub.add_argument("table", type=Path, help="reliance.csv, or a table with topic, format and a column a benchmark")
+    sub.add_argument("--score", help="the score that it holds (default: the one in the file's name, or influence)")
     sub.add_argument("--out", type=Path, required=True, help="the folder to write to")
 
     sub = command("compare", "report.commands:compare", "Set finished studies side by side.")
     sub.add_argument("studies", type=Path, nargs="+", help="their folders of results")
+    sub.add_argument("--score", default="influence", help="the score whose maps are compared (default: influence)")
     sub.add_argument("--out", type=Path, required=True, help="the folder to write to")
 
     sub = command("query", "reuse.commands:query", "Map new questions from a study's atlas, with no corpus.")

@@ -60,17 +60,19 @@ def _piece(study: Study, piece: str) -> tuple[list[str], list[str]]:
             f"The study has no {kind} '{name}'. {suggest(name, known) if known else 'It unlearns nothing.'}"
         )
     if kind == "shard":
-        return each(layout.sketch, shard=[name]), each(layout.sketch, shard=[name])
+        vectors = sorted({layout.of_score(score).of_shard.format(shard=name) for score in study.mapped})
+        return vectors, vectors
     if kind == "seed":
         arms = {plan.arm_folder(layout, b, t, int(name), a) for b in study.targets for t in plan.topics for a in ARMS}
         ends = each(layout.evaluation, benchmark=study.targets, seed=[name], evaluated=study.benchmarks)
         return sorted(map(str, arms)), ends
     # The design's query sketches shape the curvature, and so every other benchmark. They are kept.
-    first = layout.directions if name in study.designed else layout.query_sketch
-    ends = each(layout.scores, benchmark=[name], shard=plan.shards)
+    scores = [layout.of_score(score) for score in study.mapped]
+    firsts = {files.queries if name in study.designed else files.of_queries for files in scores}
+    ends = [path for files in scores for path in each(files.scores, benchmark=[name], shard=plan.shards)]
     targets = [target for target in study.targets if target.removesuffix(BINS) == name]
     ends += each(layout.evaluation, benchmark=targets, seed=seeds, evaluated=study.benchmarks)
-    return each(first, benchmark=[name]), ends
+    return [first.format(benchmark=name) for first in sorted(firsts)], ends
 
 
 def run(study: str, arguments: Sequence[str]) -> None:

@@ -1,13 +1,30 @@
 """Where each file of a study lies. The rules and the jobs share these patterns."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
+
+from capmap.scores import INFLUENCE, Score
 
 
 def each(pattern: str, **values: Iterable[object]) -> list[str]:
     """The pattern filled with every combination of these values."""
     return [pattern.format(**dict(zip(values, chosen, strict=True))) for chosen in product(*values.values())]
+
+
+@dataclass(frozen=True)
+class ScoreFiles:
+    """The files that each score has."""
+
+    queries: str  # a benchmark's query vectors
+    scores: str
+    table: str
+    replicates: str
+    # The vectors that it is computed from: sketches or embeddings.
+    of_shard: str
+    of_queries: str
+    whitening: str
 
 
 class Layout:
@@ -46,10 +63,10 @@ class Layout:
         self.curvature_documents = f"{root}/sample/curvature.parquet"
         self.curvature_sketch = f"{root}/sketches/curvature.safetensors"
         self.whitening = f"{root}/scores/whitening.safetensors"
-        self.directions = f"{root}/scores/{{benchmark}}/directions.safetensors"
-        self.scores = f"{root}/scores/{{benchmark}}/{{shard}}.parquet"
-        self.influence = f"{root}/influence.csv"
-        self.replicates = f"{root}/replicates.parquet"
+        self.late_whitening = f"{root}/scores/late_whitening.safetensors"
+        self.embeddings = f"{root}/embeddings/shards/{{shard}}.safetensors"
+        self.centre = f"{root}/embeddings/centre.safetensors"
+        self.query_embeddings = f"{root}/embeddings/queries/{{benchmark}}.safetensors"
         self.atlas = f"{root}/atlas"
 
         self.shortlist = f"{root}/unlearning/shortlists/{{benchmark}}/topic-{{topic}}.parquet"
@@ -71,6 +88,17 @@ class Layout:
         self.tables = f"{root}/tables"
         self.release = f"{root}/release"
         self.preview = f"{root}/preview"
+
+    def of_score(self, score: Score) -> ScoreFiles:
+        folder = f"{self.root}/scores/{{benchmark}}" + ("" if score is INFLUENCE else f"/{score.name}")
+        return ScoreFiles(
+            f"{folder}/directions.safetensors",
+            f"{folder}/{{shard}}.parquet",
+            f"{self.root}/{score.name}.csv",
+            f"{self.root}/{score.prefix}replicates.parquet",
+            *((self.sketch, self.query_sketch) if score.gradients else (self.embeddings, self.query_embeddings)),
+            {"full": self.whitening, "late": self.late_whitening, "embedding": self.centre}[score.source],
+        )
 
     @property
     def map(self) -> "Layout":

@@ -86,20 +86,32 @@ class Plan:
         return models
 
     @property
+    def score_models(self) -> dict[str, str]:
+        """By role, the models that the scores and the unlearning need."""
+        study, model = self.study, self.study.model
+        models = {"documents": model.documents} if study.sketched or study.unlearned else {}
+        models |= {"queries": model.queries or model.documents} if study.sketched else {}
+        return models | ({} if all(score.gradients for score in study.mapped) else {"similarity": model.similarity})
+
+    @property
+    def counting_model(self) -> str:
+        """The role of the model whose tokenizer counts the corpus's tokens."""
+        return next(iter(self.score_models))
+
+    @property
     def models(self) -> dict[str, str]:
-        model = self.study.model
-        return {"documents": model.documents, "queries": model.queries or model.documents, **self.label_models}
+        return self.score_models | self.label_models
 
     def groups(self, layout: Layout) -> dict[str, list[str]]:
         """Sets of files that many jobs read whole. Each stands in the DAG as one file, or 512 parts would mean
         half a million edges."""
-        tiers = range(self.tier_of(self.shards[-1]) + 1)
+        tiers, scores = range(self.tier_of(self.shards[-1]) + 1), layout.of_score(self.study.ranking_score).scores
         return {
             "hashes": each(layout.hashes, part=self.parts),
             "kept": each(layout.kept, part=self.parts),
             **{f"texts-{tier}": each(layout.texts, tier=[tier], part=self.parts) for tier in tiers},
             "documents": each(layout.documents, shard=self.shards),
-            **{f"scores-{b}": each(layout.scores, benchmark=[b], shard=self.shards) for b in self.study.unlearned},
+            **{f"scores-{b}": each(scores, benchmark=[b], shard=self.shards) for b in self.study.unlearned},
         }
 
     def owner(self, benchmark: str, arm: str) -> str:

@@ -12,6 +12,7 @@ from capmap.benchmarks.definitions import define
 from capmap.errors import InputError
 from capmap.layout import Layout
 from capmap.plan import ARMS, Plan
+from capmap.scores import INFLUENCE, SCORES, Score
 from capmap.study import BINS, Study
 
 NUMBERED = {"part", "tier", "shard", "topic", "seed"}
@@ -53,9 +54,18 @@ class Shaping(Plan):
 
     @cached_property
     def sketching(self) -> dict[str, Any]:
-        return (
-            self.pick("attribution", "projections", "rank", "seed") | self.pick("sample", "max_tokens") | self.precision
-        )
+        late = self.pick("attribution", "late_rank", "late_blocks") if self.study.attribution.late_rank else {}
+        full = self.pick("attribution", "projections", "rank", "seed")
+        return full | late | self.pick("sample", "max_tokens") | self.precision
+
+    @cached_property
+    def embedding(self) -> dict[str, Any]:
+        return self.pick("sample", "max_tokens") | self.precision
+
+    @cached_property
+    def choosing(self) -> dict[str, Any]:
+        """Name the score that chooses forget sets, unless it is the paper's."""
+        return {} if self.study.ranking_score is INFLUENCE else self.pick("unlearning", "score")
 
     @cached_property
     def training(self) -> dict[str, Any]:
@@ -68,7 +78,7 @@ class Shaping(Plan):
         return self.study.model_dump(exclude={"engine": {"device", "row_tokens"}})
 
     def forgetting(self, benchmark: str, topic: int) -> dict[str, Any]:
-        settings = self.pick("unlearning", "forget_documents", "max_tokens")
+        settings = self.pick("unlearning", "forget_documents", "max_tokens") | self.choosing
         if not benchmark.endswith(BINS):
             return settings | self.pick("unlearning", "control", "shared_documents")
         named = {"formats": self.named_bins.get(topic)}
@@ -87,15 +97,48 @@ class Stage:
     settings: Callable[[Shaping, dict[str, Any]], dict[str, Any]] = lambda plan, job: {}
     version: int = 1  # raise it when a change to the code changes the stage's numbers
     model: Callable[[Plan], bool] = lambda plan: False  # whether it runs a model, and so wants a GPU
+    wanted: Callable[[Plan], bool] = lambda plan: True  # whether a study has it
+    score: Score | None = None  # for a step that each score has
 
 
 def _always(plan: Plan) -> bool:
     return True
 
 
+def _sketched(plan: Plan) -> bool:
+    return plan.study.sketched
+
+
+def _reads(source: str) -> Callable[[Plan], bool]:
+    return lambda plan: any(score.source == source for score in plan.study.mapped)
+
+
+def _embedding(*wildcards: str) -> Stage:
+    return Stage("embedding", wildcards, lambda plan, job: plan.embedding, model=_always, wanted=_reads("embedding"))
+
+
+def stage_of(step: str, score: Score) -> str:
+    """Name one score's stage of a step, such as `aim_reliance`. Those of the paper's score have the plain names."""
+    return step if score is INFLUENCE else f"{step}_{score.name}"
+
+
+def step_of(stage: str) -> str:
+    score = STAGES[stage].score
+    return stage.removesuffix(f"_{score.name}") if score else stage
+
+
+def _for_each_score(step: str, *wildcards: str) -> dict[str, Stage]:
+    def stage(score: Score) -> Stage:
+        return Stage("scoring", wildcards, wanted=lambda plan: score in plan.study.mapped, score=score)
+
+    return {stage_of(step, score): stage(score) for score in SCORES.values()}
+
+
 def _of_group(plan: Shaping, job: dict[str, Any]) -> dict[str, Any]:
     """Unlearning ignores the age of the scores. A change to what shapes them reaches it through this group."""
-    return {stage: settings_of(plan, stage, {}) for stage in ("sketch", "score") if job["group"] == "documents"}
+    score = plan.study.ranking_score
+    stages = "sketch" if score.gradients else "embed", stage_of("score", score)
+    return {stage: settings_of(plan, stage, {}) for stage in stages if job["group"] == "documents"}
 
 
 PAIR = ("benchmark", "topic", "seed")
@@ -116,26 +159,42 @@ STAGES = {
     "write_manifest": Stage("corpus"),
     "measure_skew": Stage("corpus"),
     "sketch": Stage(
-        "sketching", ("shard",), lambda plan, job: plan.sketching | plan.pick("engine", "fp8"), model=_always
+        "sketching",
+        ("shard",),
+        lambda plan, job: plan.sketching | plan.pick("engine", "fp8"),
+        model=_always,
+        wanted=_sketched,
     ),
-    "sketch_curvature": Stage("sketching", (), lambda plan, job: plan.sketching, model=_always),
+    "sketch_curvature": Stage("sketching", (), lambda plan, job: plan.sketching, model=_always, wanted=_sketched),
     "sketch_queries": Stage(
         "sketching",
         ("benchmark",),
         lambda plan, job: plan.sketching | plan.pick("attribution", "query_template", "query_loss"),
         model=_always,
+        wanted=_sketched,
     ),
-    "whiten": Stage("scoring", (), lambda plan, job: plan.pick("attribution", "damping", "downweight")),
-    "aim": Stage("scoring", ("benchmark",)),
-    "score": Stage("scoring", ("benchmark", "shard")),
-    "build_atlas": Stage("scoring", (), lambda plan, job: plan.pick("attribution", "query_template", "query_loss")),
+    "embed": _embedding("shard"),
+    "embed_queries": _embedding("benchmark"),
+    "centre_embeddings": _embedding(),
+    "whiten": Stage(
+        "scoring", (), lambda plan, job: plan.pick("attribution", "damping", "downweight"), wanted=_reads("full")
+    ),
+    "whiten_late": Stage("scoring", (), lambda plan, job: plan.pick("attribution", "damping"), wanted=_reads("late")),
+    **_for_each_score("aim", "benchmark"),
+    **_for_each_score("score", "benchmark", "shard"),
+    "build_atlas": Stage(
+        "scoring",
+        (),
+        lambda plan, job: plan.pick("attribution", "query_template", "query_loss"),
+        wanted=lambda plan: bool(plan.study.in_atlas),
+    ),
     "aggregate": Stage("results", (), lambda plan, job: {"benchmarks": list(plan.study.benchmarks)}),
     "rescore": Stage(
         "selection",
         ("benchmark", "topic"),
-        lambda plan, job: plan.pick("unlearning", "shortlist", "forget_documents"),
+        lambda plan, job: plan.pick("unlearning", "shortlist", "forget_documents") | plan.choosing,
         version=2,
-        model=lambda plan: plan.study.attribution.projections > 1,
+        model=lambda plan: plan.study.rescored,
     ),
     "choose_forget": Stage("selection", PAIR, lambda plan, job: plan.forgetting(job["benchmark"], job["topic"])),
     "choose_retain": Stage("selection", ("seed",), lambda plan, job: plan.pick("unlearning", "retain_documents")),
@@ -200,7 +259,7 @@ def jobs_of(plan: Plan, stage: str) -> list[dict[str, Any]]:
     """Every job that a whole study has in this stage."""
     study, wildcards = plan.study, STAGES[stage].wildcards
     testing = STAGES[stage].module in ("selection", "unlearning", "evaluation") or stage == "test"
-    if testing and not study.unlearned:
+    if (testing and not study.unlearned) or not STAGES[stage].wanted(plan):
         return []
     ranges: dict[str, Any] = {
         "role": plan.models,

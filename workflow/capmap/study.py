@@ -2,9 +2,11 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from capmap.errors import suggest
+from capmap.scores import INFLUENCE, RELIANCE, SCORES, Score
+from capmap.sketch_shapes import Shape, shapes_of
 from capmap.yaml_file import Settings
 
 # The benchmark under which the random arms are filed when all benchmarks share them.
@@ -17,6 +19,13 @@ def _listed(given: Any) -> Any:
     return [given] if isinstance(given, str | int) else given
 
 
+def _score(name: str) -> str:
+    if name.lower() not in SCORES:
+        raise ValueError(f"there is no score '{name}'. {suggest(name, SCORES)}")
+    return name.lower()
+
+
+ScoreName = Annotated[str, AfterValidator(_score), Field(json_schema_extra={"enum": list(SCORES)})]
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$", max_length=80)]
 Strings = Annotated[list[str], BeforeValidator(_listed)]
 Tokens = Annotated[int, Field(ge=2, le=16_384)]
@@ -27,6 +36,11 @@ class Model(Settings):
     """The base model: a Hub id, `id@revision`, or a folder. It sketches documents, and is the one unlearned."""
     queries: str | None = None
     """The model that sketches and answers the queries, with the same layers. Default: the base model."""
+    similarity: str = "sentence-transformers/all-mpnet-base-v2"
+    """The embedding model, for the score `similarity`."""
+    trained_on_corpus: bool = False
+    """Say true if you know that the base model was trained on this corpus. Only then does the report read reliance
+    as what the model learnt from."""
     parameters: PositiveFloat | None = None
     """Its size, such as 7.3e9. Only `capmap check` uses it, to forecast before the model is fetched."""
 
@@ -82,8 +96,14 @@ class Sample(Settings):
 class Attribution(Settings):
     projections: int = Field(default=16, ge=1, le=64)
     """How many independent projections the documents take turns among. The paper used 1."""
-    rank: int = Field(default=16, ge=1, le=64)
-    """Each layer's sketch holds rank x rank numbers."""
+    rank: Annotated[int, Field(ge=1, le=64)] | None = 16
+    """The full sketch, which gives influence, holds rank x rank numbers for every layer. `null` leaves it out, and
+    with it most of the backward pass."""
+    late_rank: Annotated[int, Field(ge=1, le=128)] | None = 48
+    """The same for the late sketch, which gives reliance. With `null`, reliance reads the last third of the full
+    sketch, as it does by default in a study whose stored sketches have no late one."""
+    late_blocks: float = Field(default=0.1, gt=0, le=1)
+    """The share of the model's blocks, counted from the last, that the late sketch covers; at least two blocks."""
     seed: NonNegativeInt = 0
     """Seeds the projections."""
     curvature_documents: PositiveInt | None = None
@@ -92,11 +112,22 @@ class Attribution(Settings):
     damping: PositiveFloat = 0.1
     """Added to a layer's curvature, as a multiple of its mean eigenvalue."""
     downweight: PositiveInt = 1000
-    """The queries' and the corpus's curvature are mixed so that their spectra cross at this eigenvalue."""
+    """In the full sketch, the queries' and the corpus's curvature are mixed so that their spectra cross at this
+    eigenvalue."""
     query_template: Literal["cloze", "mc", "chat"] = "cloze"
     """A query as OLMES's cloze block, as its multiple-choice block, or in the query model's chat template."""
     query_loss: Literal["answer", "all"] = "answer"
     """Which of a query's tokens carry its loss."""
+
+    @model_validator(mode="after")
+    def _some_sketch(self) -> "Attribution":
+        if not self.shapes:
+            raise ValueError("rank and late_rank are both null. Set one; for no gradients, set scores: [similarity].")
+        return self
+
+    @property
+    def shapes(self) -> dict[str, Shape]:
+        return shapes_of(self.rank, self.late_rank, self.late_blocks)
 
 
 class Benchmark(Settings):
@@ -143,6 +174,8 @@ class Design(Settings):
 class Unlearning(Settings):
     benchmarks: Strings | None = None
     """The benchmarks whose maps are tested. Default: those of the design, or all without one. `[]` skips unlearning."""
+    score: ScoreName = INFLUENCE.name
+    """The score that chooses forget sets. By default, a study that does not map it unlearns nothing."""
     topics: Strings | None = None
     """Names or ids. Default: all."""
     seeds: Annotated[list[NonNegativeInt], BeforeValidator(_listed)] = Field(default=[0, 1, 2], min_length=1)
@@ -150,7 +183,7 @@ class Unlearning(Settings):
     pairs: Annotated[list[Literal["documents", "bins"]], BeforeValidator(_listed)] = Field(
         default=["documents"], min_length=1
     )
-    """What a targeted arm forgets: the topic's most influential `documents`, or documents of its leading `bins`."""
+    """What a targeted arm forgets: the topic's highest-scoring `documents`, or documents of its leading `bins`."""
     leading_bins: PositiveInt = 3
     """How many of a topic's bins lead, for `pairs: bins`. More are taken if these hold less than a forget set."""
     bins: dict[str, Strings] | None = None
@@ -217,6 +250,8 @@ class Study(Settings):
     """Results go to `results/<name>/`."""
     model: Model
     corpus: Corpus
+    scores: Annotated[list[ScoreName], BeforeValidator(_listed)] = Field(default=[], min_length=1)
+    """The scores to map: `reliance`, `influence`, `similarity`. Default: the first two, which share one pass."""
     labels: Labels = Labels()
     sample: Sample = Sample()
     attribution: Attribution = Attribution()
@@ -236,13 +271,50 @@ class Study(Settings):
             raise ValueError("design names a benchmark twice. Give it four different ones, or leave it out.")
         return self
 
+    @model_validator(mode="after")
+    def _possible_scores(self) -> "Study":
+        self.scores = self.scores or [RELIANCE.name, *([INFLUENCE.name] if self.attribution.rank else [])]
+        self.scores = [name for name in SCORES if name in self.scores]
+        for score in self.mapped:
+            if score.source == "full" and not self.attribution.rank:
+                raise ValueError(f"{score.name} needs the full sketch. Set attribution.rank, or take it out of scores.")
+        asked = self.unlearning.benchmarks or self.ranking_score is not INFLUENCE
+        if asked and self.unlearning.benchmarks != [] and self.ranking_score not in self.mapped:
+            raise ValueError(
+                f"forget sets are chosen by {self.unlearning.score}, which is not in scores. Add it there, or set "
+                f"unlearning.score: {self.scores[0]}."
+            )
+        return self
+
+    @property
+    def mapped(self) -> list[Score]:
+        """The study's scores, in the report's order."""
+        return [SCORES[name] for name in self.scores]
+
+    @property
+    def in_atlas(self) -> list[Score]:
+        return [score for score in self.mapped if score.gradients and score.degree]
+
+    @property
+    def sketched(self) -> bool:
+        return any(score.gradients for score in self.mapped)
+
+    @property
+    def ranking_score(self) -> Score:
+        return SCORES[self.unlearning.score]
+
+    @property
+    def rescored(self) -> bool:
+        """Whether a shortlist is sketched again, under every projection."""
+        return self.ranking_score.gradients and self.attribution.projections > 1
+
     @property
     def designed(self) -> list[str]:
         return self.design.benchmarks if self.design else []
 
     @property
     def unlearned(self) -> list[str]:
-        chosen = self.unlearning.benchmarks
+        chosen = self.unlearning.benchmarks if self.ranking_score in self.mapped else []
         return list(dict.fromkeys(chosen)) if chosen is not None else self.designed or list(self.benchmarks)
 
     @property

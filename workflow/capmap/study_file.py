@@ -8,6 +8,7 @@ from capmap import HOME
 from capmap.errors import InputError
 from capmap.files import PathLike
 from capmap.stages import check_study
+from capmap.stored_study import kept_settings
 from capmap.study import Study
 from capmap.yaml_file import read_yaml, validate
 
@@ -34,6 +35,9 @@ def load_study(paths: Sequence[PathLike], overrides: dict[str, Any] | None = Non
         if not isinstance(settings := read_yaml(path), dict):
             raise InputError(f"{path} is not a study: it needs name, model, corpus and benchmarks. See `capmap init`.")
         content = _merged(content, settings)
-    study = validate(Study, _merged(content, overrides or {}), ", ".join(map(str, paths or [DEMO])))
+    content, source = _merged(content, overrides or {}), ", ".join(map(str, paths or [DEMO]))
+    study = validate(Study, content, source)
+    if study.attribution.rank and (kept := kept_settings(study.name)):
+        study = validate(Study, _merged(kept, {key: value for key, value in content.items() if value}), source)
     check_study(study)
     return study

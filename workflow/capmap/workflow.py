@@ -40,6 +40,8 @@ class Flow:
         self.plan, self.layout = Shaping(study), Layout.of(study.name)
         self.requests = Requests(self.plan, self.layout, load_site())
         self.head = Head(self.layout)
+        self.score_files = {score: self.layout.of_score(score) for score in study.mapped}
+        self.ranked_by = self.layout.of_score(study.ranking_score)
 
     def start(self, on_cluster: bool) -> None:
         with _plain_errors():
@@ -104,7 +106,7 @@ class Flow:
     def ranking(self, job: Any) -> list[str]:
         """What a forget set is chosen by. The scores follow from a benchmark's directions."""
         if job.benchmark.endswith(BINS):
-            return [self.layout.directions.format(benchmark=job.benchmark.removesuffix(BINS))]
+            return [self.ranked_by.queries.format(benchmark=job.benchmark.removesuffix(BINS))]
         return [] if job.benchmark == SHARED else [self.layout.shortlist.format(**job)]
 
     def targeted_arm(self, job: Any) -> list[str]:
@@ -123,18 +125,32 @@ class Flow:
     @property
     def map_files(self) -> list[str]:
         """Not the sketches: they may be deleted to free the disk once the study is over."""
-        return [self.layout.atlas, *self.evidence]
+        return [*self.atlas, *self.evidence]
+
+    @property
+    def atlas(self) -> list[str]:
+        return [self.layout.atlas] if self.study.in_atlas else []
+
+    @property
+    def maps(self) -> list[str]:
+        return [path for files in self.score_files.values() for path in (files.table, files.replicates)]
+
+    @property
+    def scores(self) -> list[str]:
+        jobs = {"benchmark": self.study.benchmarks, "shard": self.plan.shards}
+        return [path for files in self.score_files.values() for path in each(files.scores, **jobs)]
 
     @property
     def evidence(self) -> list[str]:
         layout, shards, benchmarks = self.layout, self.plan.shards, list(self.study.benchmarks)
         return [
-            *(layout.influence, layout.replicates, layout.taxonomy, layout.skew, layout.counts, layout.manifest),
+            *self.maps,
+            *(layout.taxonomy, layout.skew, layout.counts, layout.manifest),
             *each(layout.documents, shard=shards),
             *each(layout.lexical_counts, shard=shards),
             *each(layout.screened, shard=shards),
-            *each(layout.scores, benchmark=benchmarks, shard=shards),
-            *each(layout.answers, benchmark=benchmarks),
+            *self.scores,
+            *each(layout.answers if self.study.sketched else layout.questions, benchmark=benchmarks),
         ]
 
     @property

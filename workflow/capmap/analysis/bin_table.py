@@ -10,6 +10,7 @@ from capmap.analysis.evidence import Evidence, paper_design
 from capmap.analysis.maps import Bins, map_from_table
 from capmap.analysis.replicates import BIN
 from capmap.errors import InputError
+from capmap.scores import INFLUENCE, Score
 from capmap.tables import read_table
 from capmap.taxonomy import MAX_LABELS, Axis, Label, Taxonomy, load_taxonomy, plain
 
@@ -25,7 +26,7 @@ _GROUPED = re.compile(r"\d{1,3}([,.' ])\d{3}(\1\d{3})*")
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
-def read_bin_table(path: Path) -> Evidence:
+def read_bin_table(path: Path, score: Score = INFLUENCE) -> Evidence:
     if path.is_file() and path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is over the limit of {MAX_BYTES >> 20} MB for a bin table. Is it the right file?")
     table = read_table(path, required=["topic"])
@@ -54,9 +55,9 @@ def read_bin_table(path: Path) -> Evidence:
     by_benchmark = {name: rows.drop_nulls("mean") for name, rows in by_benchmark.items()}
     bins = Bins(pl.concat(rows.select(BIN) for rows in by_benchmark.values()), taxonomy)
     if not len(bins):
-        raise InputError(f"{path} holds no score. Give each bin's mean influence.")
+        raise InputError(f"{path} holds no score. Give each bin's mean {score.name}.")
     maps = {name: map_from_table(rows, bins) for name, rows in by_benchmark.items()}
-    return Evidence(path.stem, bins, maps, design=paper_design(list(maps)), notes=notes)
+    return Evidence(path.stem, bins, maps, score, design=paper_design(list(maps)), notes=notes)
 
 
 def _remarks(table: pl.DataFrame) -> list[str]:

@@ -13,6 +13,7 @@ def unlearning_findings(unlearned: Unlearned, titles: dict[str, str], taxonomy: 
     targets = unlearned.tests["benchmark"].unique(maintain_order=True)
     return {
         "benchmarks": {name: _choice(unlearned, name, titles, taxonomy) | _target(unlearned, name) for name in targets},
+        "score": unlearned.score,
         "baselines": unlearned.baselines.to_dicts(),
     }
 

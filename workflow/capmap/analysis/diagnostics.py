@@ -36,7 +36,7 @@ def query_halves(replicates: pl.DataFrame, answers: pl.DataFrame, bins: Bins) ->
     share = answers["ranking"].sum() / max(len(answers), 1)
     if not 0 < share < 1:
         return {"pearson": None, "reason": "one half has no queries"}
-    # A score is linear in the queries, so the other half's follows from the whole and the first.
+    # A score is a mean over the queries, so the other half's follows from the whole and the first.
     replicates = replicates.with_columns(mean_rest=(pl.col("mean") - share * pl.col("mean_ranking")) / (1 - share))
     return _agreement(*(map_from_replicates(replicates, bins, column) for column in ("mean_ranking", "mean_rest")))
 
@@ -45,7 +45,7 @@ def confounds(one: Map, replicates: pl.DataFrame, bins: Bins) -> Finding:
     """The rank correlation of z with each bin's mean length in tokens, and with its mean loss."""
     found = {}
     for name, column in ("length", "tokens"), ("loss", "loss"):
-        if column in replicates.columns:
+        if column in replicates.columns and replicates[column].is_not_null().any():
             values = map_from_replicates(replicates, bins, column).mean
             result = correlate(one.z, values)
             p = None if result["reason"] else stats.spearmanr(one.z, values, nan_policy="omit").pvalue

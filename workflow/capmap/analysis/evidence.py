@@ -1,14 +1,18 @@
-"""Everything that a report is made from. Only the maps are required."""
+"""Everything that a report says about one score is made from its evidence. Only the maps are required."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import polars as pl
 
 from capmap.analysis.carriers import Carriers
-from capmap.analysis.maps import Bins, Map, maps_from_replicates
+from capmap.analysis.maps import Bins, Map, map_from_replicates
 from capmap.analysis.noise import WANTED_RELIABILITY
+from capmap.analysis.replicates import BIN
 from capmap.analysis.statistics import Finding
+from capmap.scores import INFLUENCE, SCORES, Score
 from capmap.stages import ran_on_gpu
 from capmap.study import Contrast, Design
 from capmap.taxonomy import Taxonomy, plain
@@ -34,6 +38,8 @@ class Unlearned:
     baselines: pl.DataFrame
     # For each benchmark, `assess_shortlist` of each topic that was rescored.
     shortlists: dict[str, list[Finding]]
+    # The score that chose the forget sets.
+    score: str
 
 
 @dataclass(frozen=True)
@@ -65,13 +71,14 @@ class Evidence:
     name: str
     bins: Bins
     maps: dict[str, Map]
+    score: Score = INFLUENCE
     design: Design | None = None
     replicates: pl.DataFrame | None = None
     answers: dict[str, pl.DataFrame] = field(default_factory=dict)
     lexical: pl.DataFrame | None = None
     skew: pl.DataFrame | None = None
     unlearned: Unlearned | None = None
-    # benchmark, topic_id, format_id, id, side, score, text: each bin's most supportive and most opposed documents
+    # benchmark, topic_id, format_id, id, score, text: the documents that score highest and lowest in each bin
     documents: pl.DataFrame | None = None
     carriers: dict[str, Carriers] = field(default_factory=dict)
     sampling: Sampling | None = None
@@ -103,8 +110,20 @@ def paper_design(benchmarks: list[str]) -> Design | None:
     return Design.model_construct(reasoning=pair(social=a, stem=b), knowledge=pair(social=c, stem=d))
 
 
-def from_replicates(name: str, replicates: pl.DataFrame, taxonomy: Taxonomy) -> Evidence:
-    """From bin means by projection: benchmark, topic_id, format_id, projection, documents and mean."""
-    bins = Bins(replicates, taxonomy)
-    benchmarks = replicates["benchmark"].unique(maintain_order=True).to_list()
-    return Evidence(name, bins, maps_from_replicates(replicates, bins, benchmarks), replicates=replicates)
+def from_replicates(
+    name: str, replicates: Mapping[str, pl.DataFrame], taxonomy: Taxonomy, **shared: Any
+) -> list[Evidence]:
+    """Make each score's evidence from its replicates: benchmark, topic_id, format_id, projection, documents and mean.
+
+    The scores come in the report's order. They have the same bins, and the same other fields, given as `shared`.
+    """
+    bins, evidence = Bins(pl.concat(table.select(BIN) for table in replicates.values()), taxonomy), []
+    benchmarks = list(shared.get("answers") or next(iter(replicates.values()))["benchmark"].unique(maintain_order=True))
+    for score in SCORES.values():
+        if (table := replicates.get(score.name)) is not None:
+            maps = {
+                name: map_from_replicates(table.filter(benchmark=name), bins, long_tailed=not score.signed)
+                for name in benchmarks
+            }
+            evidence.append(Evidence(name, bins, maps, score, replicates=table, **shared))
+    return evidence

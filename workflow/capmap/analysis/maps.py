@@ -1,14 +1,24 @@
-"""A benchmark's map: each bin's mean influence, its z and its error. docs/statistics.md gives the formulas."""
+"""A benchmark's map: each bin's mean score, its z and its error. docs/statistics.md gives the formulas."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import polars as pl
-from scipy import stats
 
 from capmap.analysis.replicates import BIN
-from capmap.analysis.statistics import Array, Finding, adjust, average, margin, spread, standardise
+from capmap.analysis.statistics import (
+    Array,
+    Finding,
+    adjust,
+    average,
+    margin,
+    skewness,
+    spread,
+    standardise,
+    two_sided_p,
+    upper_margin,
+)
 from capmap.taxonomy import Taxonomy
 
 
@@ -56,11 +66,14 @@ class Cells:
     means: Array
     documents: Array
     # Scaled residuals: the covariance of two means' errors is the dot product of their rows, across maps too.
+    # The last column is the drift.
     errors: Array
     # Whether the replicates are independent projections, rather than folds under one.
     projected: bool
     # The part of each bin's squared error that more documents would remove, where that can be told.
     document_noise: Array
+    # Each bin's topic and format.
+    grid: tuple[Array, Array]
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +83,8 @@ class Map:
     se: Array
     replicates: Array
     cells: Cells | None = None
+    # Whether a few documents score far above the rest, as they do under any score that has no sign.
+    long_tailed: bool = False
 
     @cached_property
     def z(self) -> Array:
@@ -93,14 +108,22 @@ class Map:
         return np.where(self.replicates > 1, self.replicates - 1, np.nan)
 
     @cached_property
-    def z_margin(self) -> Array:
-        return margin(self.se, self.freedom) / self.sd
+    def skew(self) -> Array | float:
+        return skewness(self.cells.errors[:, :-1], self.freedom) if self.cells and self.long_tailed else 0.0
+
+    @cached_property
+    def z_low(self) -> Array:
+        return self.z - margin(self.se, self.freedom) / self.sd
+
+    @cached_property
+    def z_high(self) -> Array:
+        return self.z + upper_margin(self.se, self.freedom, self.skew) / self.sd
 
     @cached_property
     def p(self) -> Array:
-        """Two-sided, for "this bin's influence is the average bin's"."""
+        """Two-sided, for "this bin's mean is the average bin's"."""
         se = np.where(self.se > 0, self.se, np.nan)
-        return 2 * stats.t.sf(np.abs(self.z) * self.sd / se, self.freedom)
+        return two_sided_p(self.z * self.sd / se, self.freedom, self.skew)
 
     @cached_property
     def p_bh(self) -> Array:
@@ -113,7 +136,7 @@ def map_from_table(rows: pl.DataFrame, bins: Bins) -> Map:
     return Map(mean, documents, se, np.where(np.isnan(replicates), np.inf, replicates))
 
 
-def map_from_replicates(rows: pl.DataFrame, bins: Bins, column: str = "mean") -> Map:
+def map_from_replicates(rows: pl.DataFrame, bins: Bins, column: str = "mean", long_tailed: bool = False) -> Map:
     """From one benchmark's replicates: topic_id, format_id, projection, documents and mean."""
     turn = "replicate" if "replicate" in rows.columns else "projection"
     rows = bins.locate(rows.drop_nulls(column))
@@ -145,7 +168,10 @@ def map_from_replicates(rows: pl.DataFrame, bins: Bins, column: str = "mean") ->
         documents=documents,
         se=np.where(known, np.linalg.norm(errors, axis=1), np.nan),
         replicates=replicates,
-        cells=Cells(means, effective, errors, rows["projection"].n_unique() > 1, document_noise),
+        long_tailed=long_tailed,
+        cells=Cells(
+            means, effective, errors, rows["projection"].n_unique() > 1, document_noise, (bins.topic, bins.format)
+        ),
     )
 
 
@@ -169,12 +195,8 @@ def _errors(means: Array, counts: Array, weighted: bool) -> Array:
     return np.column_stack([residuals * scale, drift])
 
 
-def maps_from_replicates(replicates: pl.DataFrame, bins: Bins, benchmarks: list[str]) -> dict[str, Map]:
-    return {name: map_from_replicates(replicates.filter(benchmark=name), bins) for name in benchmarks}
-
-
-def influence_table(maps: dict[str, Map], bins: Bins) -> pl.DataFrame:
-    """The rows of influence.csv."""
+def map_table(maps: dict[str, Map], bins: Bins) -> pl.DataFrame:
+    """Make the rows of a score's table, such as reliance.csv."""
     tables = []
     for name, one in maps.items():
         table = bins.table.with_columns(
@@ -183,8 +205,8 @@ def influence_table(maps: dict[str, Map], bins: Bins) -> pl.DataFrame:
             mean=one.mean,
             se=one.se,
             z=one.z,
-            z_low=one.z - one.z_margin,
-            z_high=one.z + one.z_margin,
+            z_low=one.z_low,
+            z_high=one.z_high,
             p=one.p,
             p_bh=one.p_bh,
             replicates=one.replicates,

@@ -3,11 +3,21 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
 
 from capmap.analysis.maps import Bins, Map
 from capmap.analysis.profiles import most_extreme, without
-from capmap.analysis.statistics import Array, Finding, adjust, average, leading, margin, standardise
+from capmap.analysis.statistics import (
+    Array,
+    Finding,
+    adjust,
+    average,
+    leading,
+    margin,
+    skewness,
+    standardise,
+    two_sided_p,
+    upper_margin,
+)
 
 
 @dataclass(frozen=True)
@@ -18,6 +28,7 @@ class _Errors:
     # Bins that were measured once have no residual. They are given the variance of a typical document.
     lone: Array
     freedom: Array
+    skew: Array | float = 0.0
 
 
 def _means(values: Array, labels: Array, count: int) -> Array:
@@ -37,7 +48,8 @@ def _errors(one: Map, labels: Array, count: int) -> _Errors | None:
     once = present & np.isnan(one.se)
     lone = np.bincount(labels[once], average(one.se**2 * one.documents) / one.documents[once], count)
     scale = sizes * one.sd
-    return _Errors(shared / scale[:, None], lone / scale**2, np.where(replicates > 1, replicates - 1, np.nan))
+    shared, freedom = shared / scale[:, None], np.where(replicates > 1, replicates - 1, np.nan)
+    return _Errors(shared, lone / scale**2, freedom, skewness(shared[:, :-1], freedom) if one.long_tailed else 0.0)
 
 
 def _tested(estimate: Array, errors: _Errors | None) -> dict[str, Array]:
@@ -45,9 +57,9 @@ def _tested(estimate: Array, errors: _Errors | None) -> dict[str, Array]:
     if errors:
         se, freedom = np.sqrt((errors.shared**2).sum(axis=1) + errors.lone), errors.freedom
     se = np.where(se > 1e-9, se, np.nan)
-    half = margin(se, freedom)
-    p_bh = adjust(2 * stats.t.sf(np.abs(estimate) / se, freedom))
-    return {"z": estimate, "low": estimate - half, "high": estimate + half, "p_bh": p_bh}
+    skew = errors.skew if errors else 0.0
+    low, high = estimate - margin(se, freedom), estimate + upper_margin(se, freedom, skew)
+    return {"z": estimate, "low": low, "high": high, "p_bh": adjust(two_sided_p(estimate / se, freedom, skew))}
 
 
 def _rows(names: list[str], columns: dict[str, Array]) -> list[Finding]:

@@ -1,6 +1,7 @@
 """Can a map be told from noise, how much of it would repeat, and what would it take to settle it?"""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from scipy import stats
@@ -57,7 +58,7 @@ def supported(one: Map, verdict: str) -> Array:
 
 
 def null_test(cells: Cells, draws: int = DRAWS) -> float:
-    """The p of "replicates agree about the bins no more than by chance"."""
+    """Return the p of "replicates agree about the bins no more than by chance"."""
     rng = np.random.default_rng(0)
     used = cells.documents.any(axis=0)
     means, counts = cells.means[:, used], cells.documents[:, used]
@@ -67,29 +68,50 @@ def null_test(cells: Cells, draws: int = DRAWS) -> float:
     values /= np.abs(values).max() or 1
     weight = 1 / np.maximum(present.sum(axis=1), 1)
 
-    def p_of(drawn: Array, observed: float) -> float:
-        return float(1 + (drawn >= observed - 1e-9 * abs(observed)).sum()) / (1 + draws)
+    def shuffle_bins(replicate: int, count: int) -> Array:
+        drawn, here = np.zeros((count, len(values))), present[:, replicate]
+        drawn[:, here] = rng.permuted(np.tile(values[here, replicate], (count, 1)), axis=1)
+        return drawn
 
+    p = _shuffle_test(values, weight, shuffle_bins, draws)
+    # That treats bins as independent, yet like bins share a projection's error. So the map must also pass a test that
+    # keeps such structure: one that flips whole replicates or, where they are too few, moves whole topics and formats.
+    if used.sum() >= _FLIP_REPLICATES:
+        signs, products = rng.choice([-1.0, 1.0], (draws, used.sum())), (values.T * weight) @ values
+        return max(p, _p_value(((signs @ products) * signs).sum(axis=1), products.sum()))
+    labels = [np.unique(axis, return_inverse=True)[1] for axis in cells.grid]
+    shape = [axis.max() + 1 for axis in labels]
+    if not cells.projected or min(shape) == 1:
+        return p
+    grids = np.zeros((*shape, used.sum()))
+    grids[tuple(labels)] = values
+
+    def shuffle_labels(replicate: int, count: int) -> Array:
+        topics, formats = (rng.permuted(np.tile(np.arange(size), (count, 1)), axis=1) for size in shape)
+        return grids[topics[:, :, None], formats[:, None, :], replicate].reshape(count, -1)
+
+    whole = grids.reshape(-1, used.sum())
+    return max(p, _shuffle_test(whole, np.ones(len(whole)), shuffle_labels, draws))
+
+
+def _shuffle_test(values: Array, weight: Array, shuffle: Callable[[int, int], Array], draws: int) -> float:
+    """`values` is bins x replicates, and `shuffle` gives so many rearrangements of one replicate."""
     shuffled = []
     batch = max(1, _CELLS_AT_ONCE // len(values))
     for start in range(0, draws, batch):
         sums = np.zeros((3, min(batch, draws - start), len(values)))
-        for column, here in zip(values.T, present.T, strict=True):
-            drawn = np.zeros(sums.shape[1:])
-            drawn[:, here] = rng.permuted(np.tile(column[here], (len(drawn), 1)), axis=1)
+        for replicate in range(values.shape[1]):
+            drawn = shuffle(replicate, sums.shape[1])
             for total in sums:
                 total += drawn
                 drawn *= drawn
         shuffled.append(_agreement(sums, weight))
     observed = _agreement(np.array([(values**power).sum(axis=1) for power in (1, 2, 4)]), weight)
-    p = p_of(np.concatenate(shuffled), float(observed))
-    if used.sum() < _FLIP_REPLICATES:
-        return p
+    return _p_value(np.concatenate(shuffled), float(observed))
 
-    # A shuffle treats bins as independent, yet like bins share a projection's error.
-    # Flipping whole replicates keeps that structure, and the map must pass both.
-    signs, products = rng.choice([-1.0, 1.0], (draws, used.sum())), (values.T * weight) @ values
-    return max(p, p_of(((signs @ products) * signs).sum(axis=1), products.sum()))
+
+def _p_value(drawn: Array, observed: float) -> float:
+    return float(1 + (drawn >= observed - 1e-9 * abs(observed)).sum()) / (1 + len(drawn))
 
 
 def _agreement(sums: Array, weight: Array) -> Array:

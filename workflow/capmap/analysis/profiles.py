@@ -14,8 +14,8 @@ _MIN_BOOTSTRAP_BINS = 10
 
 
 def describe(one: Map, bins: Bins, position: int) -> Finding:
-    z, half = one.z[position], one.z_margin[position]
-    return bins.describe(position) | {"z": z, "low": z - half, "high": z + half, "p_bh": one.p_bh[position]}
+    columns = {"z": one.z, "low": one.z_low, "high": one.z_high, "p_bh": one.p_bh}
+    return bins.describe(position) | {key: values[position] for key, values in columns.items()}
 
 
 def most_extreme(maps: list[Map]) -> int | None:
@@ -40,7 +40,8 @@ def signature_bins(one: Map, others: list[Map], supported: Array) -> list[int]:
         return []
     found = (np.abs(one.z) >= EXTREME_Z) & (supported | (not one.has_errors))
     for other in others:
-        found &= -np.sign(one.z) * other.z > (other.z_margin if other.has_errors else 0)
+        low, high = (other.z_low, other.z_high) if other.has_errors else (other.z, other.z)
+        found &= np.where(one.z > 0, high < 0, low > 0)
     return leading(np.where(found, np.abs(one.z), np.nan), len(found))
 
 

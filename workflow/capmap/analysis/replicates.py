@@ -4,6 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 
 import polars as pl
 
+from capmap.scores import Score
+from capmap.study import Study
+
 BIN = ["topic_id", "format_id"]
 
 # With one projection, documents take turns among this many replicates instead.
@@ -41,16 +44,17 @@ def summarise(shards: Iterable[pl.DataFrame], projections: int) -> pl.DataFrame:
     ).sort(_CELL)
 
 
-def summarise_benchmarks(
-    scores: Callable[[str, int], pl.DataFrame], benchmarks: Iterable[str], shards: Sequence[int], projections: int
-) -> pl.DataFrame:
-    """The rows of replicates.parquet. `scores` gives one benchmark's in one shard."""
-    return pl.concat(
-        summarise((scores(name, shard) for shard in shards), projections).select(
-            pl.lit(name).alias("benchmark"), pl.all()
-        )
-        for name in benchmarks
-    )
+def summarise_study(
+    scores: Callable[[Score, str, int], pl.DataFrame], study: Study, shards: Sequence[int]
+) -> dict[str, pl.DataFrame]:
+    """Make the replicates of each of a study's scores. `scores` reads one benchmark's in one shard."""
+
+    def of_benchmark(score: Score, name: str) -> pl.DataFrame:
+        projections = study.attribution.projections if score.gradients else 1
+        replicates = summarise((scores(score, name, shard) for shard in shards), projections)
+        return replicates.select(pl.lit(name).alias("benchmark"), pl.all())
+
+    return {score.name: pl.concat(of_benchmark(score, name) for name in study.benchmarks) for score in study.mapped}
 
 
 def _total(values: pl.Expr) -> pl.Expr:

@@ -27,8 +27,8 @@ def corpus_skew(skew: pl.DataFrame, bins: Bins) -> Finding:
     }
 
 
-def weighted_influence(one: Map, share: Array, bins: Bins) -> Finding:
-    """Mean influence times share of tokens, as a signed share of the sum of all bins' sizes."""
+def weighted_scores(one: Map, share: Array, bins: Bins) -> Finding:
+    """The mean score times share of tokens, as a signed share of the sum of all bins' sizes."""
     weighted = one.mean * share
     part = weighted / (np.nansum(np.abs(weighted)) or np.nan)
     top = [bins.describe(i) | {"part": part[i], "z": one.z[i], "token_share": share[i]} for i in leading(part, 5)]

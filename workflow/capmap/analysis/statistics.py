@@ -38,6 +38,31 @@ def margin(se: Array, freedom: Array) -> Array:
     return se * stats.t.ppf(1 - ALPHA / 2, freedom)
 
 
+def skewness(errors: Array, freedom: Array) -> Array:
+    """Estimate the skewness of each row's mean, from scaled residuals whose squares sum to its squared error.
+
+    One row's few replicates would often miss the tail altogether, so the rows are pooled. It is never negative.
+    """
+    told = freedom > 1
+    count, residuals = freedom[told] + 1, errors[told]
+    third = (residuals**3).sum(axis=1) * count * np.sqrt(count - 1) / (count - 2)
+    pooled = third.sum() / max((np.linalg.norm(residuals, axis=1) ** 3).sum(), 1e-300)
+    return max(pooled, 0) / np.sqrt(freedom + 1)
+
+
+def upper_margin(se: Array, freedom: Array, skew: Array | float) -> Array:
+    """Widen a t interval's upper side by the Cornish-Fisher term, as a sample that missed a long tail is too low."""
+    t = stats.t.ppf(1 - ALPHA / 2, freedom)
+    return se * (t + skew * (2 * t**2 + 1) / 6)
+
+
+def two_sided_p(t: Array, freedom: Array, skew: Array | float) -> Array:
+    """Find the level at which the interval of `margin` and `upper_margin` would just reach 0."""
+    reach = np.maximum(-t - skew / 6, 0)
+    below = 2 * reach / (1 + np.sqrt(1 + 4 * skew * reach / 3))
+    return 2 * stats.t.sf(np.where(t < 0, below, t), freedom)
+
+
 def adjust(p: Array) -> Array:
     """Benjamini-Hochberg over the tests that could be made."""
     adjusted = np.full(len(p), np.nan)

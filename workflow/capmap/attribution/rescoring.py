@@ -1,30 +1,37 @@
 """Document scores under every projection. One projection is too noisy to choose single documents by."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from capmap.attribution.scores import unit_vectors
-from capmap.attribution.store import TensorFile
+from capmap.attribution.queries import QueryVectors
+from capmap.attribution.whitening import Whitening, unit_vectors
 from capmap.engine.sketching import Sketcher
 from capmap.progress import progress
+from capmap.scores import Score
 from capmap.tokens import Item
 
 
 def rescore_items(
-    sketcher: Sketcher, items: Sequence[Item], whitening: TensorFile, direction: np.ndarray
+    score: Score, sketcher: Sketcher, items: Sequence[Item], whitening: Whitening, queries: QueryVectors
 ) -> np.ndarray:
-    """(items, projections). The sketches are scored as they come, since they would be too large to keep."""
-    projections = range(sketcher.projections)
-    matrices = [sketcher.model.tensor(whitening[f"whitening.{k}"]) for k in projections]
-    aims = sketcher.model.tensor(direction)
+    """Score items against the ranking half: (items, projections). Their sketches would be too large to keep."""
+    projections, ranking = range(sketcher.projections), queries.about["sets"].index("score_ranking")
+    on_device: Any = sketcher.model.tensor
+    by = [{name: on_device(array) for name, array in whitening.under(k).items()} for k in projections]
+    scorers = []
+    for vectors, weights in map(queries.under, projections):
+        used = weights[:, ranking] > 0
+        scorers.append(score.against(on_device(vectors[used]), on_device(weights[used, ranking])))
+
+    def columns(sketches: Any) -> list[Any]:
+        return [scorers[k](unit_vectors(sketches[:, k, whitening.layers], by[k])) for k in projections]
+
     scores = np.empty((len(items), len(projections)))
-    scored = (
-        (members, [unit_vectors(sketches[:, k], matrices[k]) @ aims[k] for k in projections])
-        for members, sketches, _ in sketcher.sketch(items, projections)
-    )
+    scored = ((members, columns(made[whitening.sketch])) for members, made, _ in sketcher.sketch(items, projections))
     with progress("Rescoring", len(items), "documents") as bar:
-        for members, columns in sketcher.model.hardware.behind(scored):
-            scores[members] = np.column_stack(columns)
+        for members, found in sketcher.model.hardware.behind(scored):
+            scores[members] = np.column_stack(found)
             bar.update(len(members))
     return scores

@@ -7,8 +7,10 @@ import torch
 from torch import Tensor
 
 from capmap.ahead import ahead
+from capmap.attribution.store import no_sketches
 from capmap.engine.sketching import Sketcher
 from capmap.progress import progress
+from capmap.sketch_shapes import key_of
 from capmap.tokens import Item
 
 # Some projections, the rows to sketch under them, and those rows' items. A None is skipped and keeps its place.
@@ -38,20 +40,29 @@ def _rounded(sketches: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _sketch(sketcher: Sketcher, count: int, passes: Iterable[Pass]) -> dict[str, np.ndarray]:
-    stored = {"tokens": np.zeros(count, np.int32), "cut": np.zeros(count, bool), "loss": np.zeros(count, np.float32)}
+    stored = no_sketches(count, sketcher.projections)
     with progress("Sketching", count, "texts") as bar:
         for under, rows, given in passes:
             rows, items = rows[[item is not None for item in given]], list(filter(None, given))
             stored["tokens"][rows], stored["cut"][rows] = [len(i.ids) for i in items], [i.cut for i in items]
-            values = np.empty((len(under), len(rows), len(sketcher.layers), sketcher.rank**2), np.int8)
-            scales = np.empty(values.shape[:3], np.float32)
-            made = ((members, [*_rounded(exact), loss]) for members, exact, loss in sketcher.sketch(items, under))
-            for members, (value, scale, loss) in sketcher.model.hardware.behind(made):
-                values[:, members], scales[:, members] = value.swapaxes(0, 1), scale.swapaxes(0, 1)
+            arrays = {}
+            for name, sketch in sketcher.sketches.items():
+                shape = len(under), len(rows), len(sketch.layers)
+                arrays[key_of(name, "values")] = np.empty((*shape, sketch.rank**2), np.int8)
+                arrays[key_of(name, "scales")] = np.empty(shape, np.float32)
+            made = (
+                (members, [*(part for exact in sketches.values() for part in _rounded(exact)), loss])
+                for members, sketches, loss in sketcher.sketch(items, under)
+            )
+            for members, (*parts, loss) in sketcher.model.hardware.behind(made):
+                if not all(np.isfinite(scales).all() for scales in parts[1::2]):
+                    raise FloatingPointError(
+                        "The model gave gradients that are not finite. Try engine.precision: fp32."
+                    )
+                for array, part in zip(arrays.values(), parts, strict=True):
+                    array[:, members] = part.swapaxes(0, 1)
                 stored["loss"][rows[members]] = loss
                 bar.update(len(members))
-            if not np.isfinite(scales).all():
-                raise FloatingPointError("The model gave gradients that are not finite. Try engine.precision: fp32.")
             for n, k in enumerate(under):
-                stored |= {f"rows.{k}": rows, f"values.{k}": values[n], f"scales.{k}": scales[n]}
+                stored |= {f"rows.{k}": rows} | {f"{key}.{k}": array[n] for key, array in arrays.items()}
     return stored

@@ -10,8 +10,10 @@ from safetensors.numpy import save_file
 
 from capmap.errors import InputError
 from capmap.files import FORMAT_VERSION, PathLike, aside, check_version
+from capmap.sketch_shapes import key_of
 
 CHUNK_SKETCHES = 512
+_EVERY_LAYER = slice(None)
 
 
 def write_tensors(path: PathLike, tensors: Mapping[str, np.ndarray], about: Mapping[str, Any]) -> None:
@@ -27,7 +29,7 @@ class TensorFile:
         self.path = path
         try:
             with safe_open(path, "np") as file:
-                metadata = file.metadata() or {}
+                metadata, self.names = file.metadata() or {}, set(file.keys())
         except (OSError, SafetensorError) as error:
             raise InputError(f"Cannot read {path}: {error}. Delete it and make it again.") from error
         check_version(path, int(metadata.get("format_version", 0)))
@@ -35,6 +37,8 @@ class TensorFile:
         self.origin: dict[str, str] = self.about["origin"]
 
     def __getitem__(self, name: str) -> np.ndarray:
+        if name not in self.names:
+            raise InputError(f"{self.path} lacks '{name}', so it was made with other settings. Make it again.")
         with safe_open(self.path, "np") as file:
             return file.get_tensor(name)
 
@@ -51,28 +55,31 @@ class TensorFile:
 class Sketches(TensorFile):
     """Under projection k: `rows.k` of the source table, as `values.k` (int8) times `scales.k` (one for each layer)."""
 
-    def chunks(self, projection: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Rows and their sketches (rows, layers, rank^2)."""
-        return unpack(self, projection)
+    def chunks(
+        self, projection: int, sketch: str = "full", layers: slice = _EVERY_LAYER
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield rows and their sketches (rows, layers, rank^2)."""
+        return unpack(self, projection, sketch, layers)
 
 
-def unpack(stored: Sketches | Mapping[str, np.ndarray], projection: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    rows, values, scales = (stored[f"{name}.{projection}"] for name in ("rows", "values", "scales"))
+def unpack(
+    stored: Sketches | Mapping[str, np.ndarray], projection: int, sketch: str = "full", layers: slice = _EVERY_LAYER
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    if not len(rows := stored[f"rows.{projection}"]):
+        return
+    values, scales = (stored[key_of(sketch, f"{name}.{projection}")][:, layers] for name in ("values", "scales"))
     for first in range(0, len(rows), CHUNK_SKETCHES):
         part = slice(first, first + CHUNK_SKETCHES)
         yield rows[part], values[part] * scales[part, :, None]
 
 
-def no_sketches(projections: int) -> dict[str, np.ndarray]:
-    """The stored form of an empty shard."""
-    each: dict[str, np.ndarray] = {
-        "rows": np.empty(0, np.int64),
-        "values": np.empty((0, 0, 0), np.int8),
-        "scales": np.empty((0, 0), "f4"),
-    }
-    stored: dict[str, np.ndarray] = {
-        "tokens": np.empty(0, np.int32),
-        "cut": np.empty(0, bool),
-        "loss": np.empty(0, np.float32),
-    }
-    return stored | {f"{name}.{k}": empty for name, empty in each.items() for k in range(projections)}
+def to_int8(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Round along the last axis, to values and one scale."""
+    scales = (np.abs(vectors).max(axis=-1) / 127).clip(min=np.finfo(np.float32).tiny).astype(np.float32)
+    return (vectors / scales[..., None]).round().astype(np.int8), scales
+
+
+def no_sketches(count: int, projections: int) -> dict[str, np.ndarray]:
+    """Make the stored form of this many texts, before any of them is sketched."""
+    stored = {"tokens": np.zeros(count, np.int32), "cut": np.zeros(count, bool), "loss": np.zeros(count, np.float32)}
+    return stored | {f"rows.{k}": np.empty(0, np.int64) for k in range(projections)}

@@ -51,6 +51,16 @@ class Exam:
         )
 
 
+def unanswered(table: pl.DataFrame) -> pl.DataFrame:
+    """Make the table of answers for questions that no model has answered."""
+    return table.select("question", "ranking").with_columns(correct=pl.lit(None, pl.Boolean), cut=False)
+
+
+def solved_texts(table: pl.DataFrame) -> list[str]:
+    """Write each question with its gold answer, as plain text."""
+    return [f"{question.text} {question.choices[question.answer]}" for question in _questions(table)]
+
+
 def _in_chat(questions: list[Question], folder: Path) -> list[str]:
     from transformers import AutoTokenizer
 

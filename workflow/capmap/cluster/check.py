@@ -42,13 +42,13 @@ def _inspect(plan: Plan, layout: Layout, faults: Faults) -> Sizes:
         name: faults.attempt(f"model {name}", preflight.check_model, name)
         for name in dict.fromkeys(plan.models.values())
     }
-    if all(models[plan.models[role]] for role in ("documents", "queries")):
+    if plan.study.sketched and all(models[plan.models[role]] for role in ("documents", "queries")):
         faults.attempt("the query model has the base model's layers", preflight.check_same_layers, plan)
     corpus_bytes = faults.attempt("corpus", preflight.check_corpus, plan)
     counts = [
         faults.attempt(f"benchmark {name}", preflight.check_benchmark, plan, name) for name in plan.study.benchmarks
     ]
-    base = models[plan.models["documents"]]
+    base = models.get(plan.study.model.documents)
     sizes = known_sizes(plan, layout, hub.count_parameters(base) if base else None, corpus_bytes or 0)
     return replace(sizes, questions=statistics.mean(filter(None, counts))) if all(counts) else sizes
 

@@ -4,16 +4,21 @@ import math
 from dataclasses import dataclass
 from pathlib import Path
 
+from capmap.attribution.limits import GROUP_BYTES, MOST_GROUPS, MOST_VECTORS
 from capmap.benchmarks.definitions import define
 from capmap.files import read_json
 from capmap.layout import Layout
 from capmap.plan import TIER_GROWTH, Plan
-from capmap.stages import STAGES
+from capmap.scores import SCORES, Score
+from capmap.sketch_shapes import LATE_OF_FULL, Shape
+from capmap.stages import STAGES, stage_of
 
 # Tokens a second on one H100 in bf16. docs/performance.md says where each comes from.
 REFERENCE_PARAMETERS = 7.3e9
 SKETCH_RATE, FP8_SKETCH_RATE, TRAIN_RATE, SCORE_RATE = 18_700, 26_300, 16_600, 42_000
 LABEL_RATE = 750_000  # through both of WebOrganizer's classifiers
+EMBED_RATE = 1_500_000  # assumed to be that of one classifier
+EMBED_TOKENS, EMBED_WIDTH = 512, 768  # at most, for the usual models
 FP32_SPEED = 0.1  # assumed from the H100's data sheet
 LOAD_SECONDS = 60
 
@@ -71,15 +76,29 @@ def known_sizes(plan: Plan, layout: Layout, parameters: float | None = None, cor
 def job_costs(plan: Plan, sizes: Sizes, gpu_speed: float = 1.0) -> dict[str, Cost]:
     """For a typical job of each stage. Every bin is taken to be full, and every arm to reach its step limit."""
     study, unlearning, bins = plan.study, plan.study.unlearning, plan.taxonomy.bins
-    projections, squared = study.attribution.projections, study.attribution.rank**2
+    settings, projections = study.attribution, study.attribution.projections
     fp32 = study.engine.precision == "fp32"
     gpu_speed *= FP32_SPEED if fp32 else 1
     # A small model does not keep a GPU busy, so the rates stop growing.
     speed = gpu_speed * REFERENCE_PARAMETERS / max(sizes.parameters, 3e8)
     weights = (4 if fp32 else 2) * sizes.parameters
-    layers = 7 * (32 if sizes.parameters < 1e10 else 80)
-    sketch, whitening = layers * (squared + 4), 4 * projections * layers * squared**2  # bytes
-    whiten_seconds = 2 * layers * squared**2 / FLOPS  # one sketch
+    names = [f"{block}.{layer}" for block in range(32 if sizes.parameters < 1e10 else 80) for layer in "qkvogud"]
+    full = settings.shapes.get("full", Shape(0))
+    late = settings.shapes.get("late", Shape(full.rank, LATE_OF_FULL))
+    sketch = sum(len(shape.layers(names)) * (shape.rank**2 + 4) for shape in settings.shapes.values())  # bytes
+    whitening = 4 * projections * len(names) * full.rank**4
+    widths = {
+        "full": len(names) * full.rank**2,
+        "late": len(late.layers(names)) * late.rank**2,
+        "embedding": EMBED_WIDTH,
+    }
+    whiten_seconds = {  # for one sketch
+        "full": 2 * widths["full"] * full.rank**2 / FLOPS,
+        "late": 4 * widths["late"] * late.rank / FLOPS,
+        "embedding": 0,
+    }
+    # The backward pass, which is half of the work, ends at the first sketched layer.
+    sketch_rate = SKETCH_RATE * 2 / (1 + max(shape.share for shape in settings.shapes.values()))
 
     labelled = sizes.documents * study.labels.fraction
     part, reading = sizes.documents / len(plan.parts), sizes.corpus_bytes / len(plan.parts) / READ_BYTES_PER_SECOND
@@ -99,7 +118,7 @@ def job_costs(plan: Plan, sizes: Sizes, gpu_speed: float = 1.0) -> dict[str, Cos
     def on_gpu(seconds: float, memory: float = 0, storage: float = 0) -> Cost:
         return Cost(LOAD_SECONDS + seconds / speed, weights + memory, storage)
 
-    document = tokens(study.sample.max_tokens) / SKETCH_RATE
+    document = tokens(study.sample.max_tokens) / sketch_rate
     trained = tokens(study.unlearning_tokens)
     # A step's two batches; then three trial passes at each fit of the rate, and two at each check.
     watched = (
@@ -110,6 +129,22 @@ def job_costs(plan: Plan, sizes: Sizes, gpu_speed: float = 1.0) -> dict[str, Cos
     queries, curved = sizes.questions * projections * sketch, curvature * projections * sketch
     labelling = part * study.labels.fraction * min(CORPUS_TOKENS, study.labels.max_tokens) / LABEL_RATE / gpu_speed
     fitted = (curvature + sizes.questions * len(study.designed)) * projections
+
+    embedding = min(tokens(study.sample.max_tokens), EMBED_TOKENS) / EMBED_RATE / gpu_speed
+
+    def of_score(score: Score) -> dict[str, Cost]:
+        width, turns = widths[score.source], projections if score.gradients else 1
+        vectors = {1: 4, 2: min(sizes.questions, MOST_VECTORS), None: sizes.questions}[score.degree]
+        stored, each = 2 * turns * vectors * width, whiten_seconds[score.source]
+        aim = Cost(sizes.questions * turns * each, 2 * (queries / projections + stored), stored)
+        seconds = 10 + shard * (2 * each + 2 * vectors * width / FLOPS)
+        scoring = Cost(seconds, 2 * shard * sketch / projections + 10 * vectors * width, 60 * shard)
+        return {stage_of("aim", score): aim, stage_of("score", score): scoring}
+
+    def in_atlas(score: Score) -> float:
+        cells, width = min(bins * projections, sampled), widths[score.source]
+        groups = min(projections * GROUP_BYTES, min(cells * MOST_GROUPS, sampled) * width) if score.degree == 2 else 0
+        return 4 * cells * width + groups + (whitening if score.source == "full" else 0)
 
     costs = {
         "hash_texts": Cost(reading, storage=30 * part),
@@ -122,21 +157,26 @@ def job_costs(plan: Plan, sizes: Sizes, gpu_speed: float = 1.0) -> dict[str, Cos
         "write_manifest": Cost(storage=30 * sampled),
         "measure_skew": Cost(labelled / ROWS_PER_SECOND + shard / 200, 12 * text * shard),
         "sketch": on_gpu(
-            shard * document * (SKETCH_RATE / FP8_SKETCH_RATE if study.engine.fp8 else 1),
+            shard * document * (SKETCH_RATE / FP8_SKETCH_RATE if study.engine.fp8 and full.rank else 1),
             2 * shard * sketch,
             shard * sketch,
         ),
         "sketch_curvature": on_gpu(curvature * document, 2 * curved, curved),
         "sketch_queries": on_gpu(3 * exam, 2 * queries, queries),
         "whiten": Cost(
-            100 + 2 * fitted * whiten_seconds, 3 * whitening + 4 * (1e9 + 2 * queries / projections), whitening
+            100 + 2 * fitted * whiten_seconds["full"], 3 * whitening + 4 * (1e9 + 2 * queries / projections), whitening
         ),
-        "aim": Cost(sizes.questions * projections * whiten_seconds, 2 * queries / projections),
-        "score": Cost(10 + 2 * shard * whiten_seconds, 2 * shard * sketch / projections, 60 * shard),
+        "whiten_late": Cost(10 + 2 * curvature * projections * whiten_seconds["late"], 1e9 + 2 * curved / projections),
+        "embed": Cost(LOAD_SECONDS + shard * embedding, 2e9 + 12 * text * shard, EMBED_WIDTH * shard),
+        "centre_embeddings": Cost(LOAD_SECONDS, 2e9 + 12 * text * curvature),
+        "embed_queries": Cost(LOAD_SECONDS, 2e9, EMBED_WIDTH * sizes.questions),
+        **{stage: cost for score in SCORES.values() for stage, cost in of_score(score).items()},
         "build_atlas": Cost(
-            2 * sampled * whiten_seconds, 2e9, whitening + 4 * min(bins * projections, sampled) * sketch
+            2 * sampled * sum(whiten_seconds[score.source] for score in study.in_atlas),
+            3e9,
+            sum(map(in_atlas, study.in_atlas)),
         ),
-        "rescore": on_gpu(shortlist * document, 12 * text * shortlist) if projections > 1 else Cost(),
+        "rescore": on_gpu(shortlist * document, 12 * text * shortlist) if study.rescored else Cost(),
         "choose_forget": Cost(60, 200 * topic, 2 * text * unlearning.forget_documents),
         "choose_retain": Cost(5 * len(plan.shards), 12 * text * (retained + shard), text * retained),
         "unlearn": on_gpu(

@@ -1,6 +1,7 @@
 """Each sequence's gradient, sketched as L G R^T in every linear layer without forming G."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -13,6 +14,7 @@ from capmap.engine.language_model import LanguageModel
 from capmap.engine.products import linear_layers, product, weight_of
 from capmap.engine.rows import Row
 from capmap.errors import InputError
+from capmap.sketch_shapes import Shape, key_of
 from capmap.tokens import Item
 
 MAX_PROJECTIONS = 64
@@ -61,11 +63,26 @@ class TappedLinear(nn.Module):
         return output if self.bias is None else output + self.bias
 
 
-class Sketcher:
-    """Takes the model over for sketching. Projection k has bergson's matrices for the seed 64 x `seed` + k."""
+@dataclass(frozen=True)
+class Sketch:
+    """One shape's projections."""
 
-    def __init__(self, model: LanguageModel, projections: int, rank: int, seed: int, fp8: bool = False) -> None:
-        self.model, self.projections, self.rank, self.fp8 = model, projections, rank, fp8
+    rank: int
+    # For each of its layers, the left and the right matrices: (projections, rank, width).
+    layers: dict[str, list[Tensor]]
+    fingerprint: str
+
+
+class Sketcher:
+    """Takes the model over, to make a sketch of each shape in one pass.
+
+    Projection k has bergson's matrices for the seed 64 x `seed` + k. The backward pass ends at the first sketch.
+    """
+
+    def __init__(
+        self, model: LanguageModel, projections: int, shapes: Mapping[str, Shape], seed: int, fp8: bool = False
+    ) -> None:
+        self.model, self.projections, self.fp8 = model, projections, fp8
         if fp8 and model.fragile:
             raise InputError(f"{model.encoder.folder} does not bear bf16, let alone fp8. Set engine.fp8: false.")
         if fp8:
@@ -73,45 +90,65 @@ class Sketcher:
         backbone = model.model.base_model
         if not (names := list(linear_layers(backbone))):
             raise InputError(f"{model.encoder.folder} has no linear layer to sketch. Use a transformer.")
-        digest = xxhash.xxh3_128()
-        seeds = range(seed * MAX_PROJECTIONS, seed * MAX_PROJECTIONS + projections)
-        self.matrices: list[list[Tensor]] = []  # for each layer, left and right: (projections, rank, width)
+        chosen = {name: shape.layers(names) for name, shape in shapes.items()}
         self.layers: dict[str, TappedLinear] = {}
         for name in names:  # one at a time, so that fp8 weights replace the others and do not join them
-            self.layers[name] = layer = TappedLinear(backbone.get_submodule(name), fp8, model.row_state())
-            backbone.set_submodule(name, layer)
+            if any(name in layers for layers in chosen.values()):
+                self.layers[name] = layer = TappedLinear(backbone.get_submodule(name), fp8, model.row_state())
+                backbone.set_submodule(name, layer)
+        seeds = range(seed * MAX_PROJECTIONS, seed * MAX_PROJECTIONS + projections)
+        self.sketches = {name: self._project(chosen[name], shape.rank, seeds) for name, shape in shapes.items()}
+
+    def _project(self, names: list[str], rank: int, seeds: range) -> Sketch:
+        digest, layers, hardware = xxhash.xxh3_128(), {}, self.model.hardware
+        for name in names:
             sides = [
                 torch.stack([_matrix(name, side, rank, width, seed) for seed in seeds])
-                for side, width in zip(("left", "right"), layer.weight.shape, strict=True)
+                for side, width in zip(("left", "right"), self.layers[name].weight.shape, strict=True)
             ]
             for side in sides:
                 digest.update(side.numpy().data)
-            self.matrices.append([side.to(model.hardware.device, model.hardware.dtype) for side in sides])
-        self.fingerprint = digest.hexdigest()
+            layers[name] = [side.to(hardware.device, hardware.dtype) for side in sides]
+        return Sketch(rank, layers, digest.hexdigest())
 
-    def sketch(self, items: Sequence[Item], under: range) -> Iterator[tuple[list[int], Tensor, Tensor]]:
-        """Row by row: indices into `items`, their sketches (items, projections, layers, rank^2) and their losses."""
-        for layer, sides in zip(self.layers.values(), self.matrices, strict=True):
-            # Copies, since compiled code is specialised on a view's offset.
-            layer.left, layer.right = (side[under.start : under.stop].flatten(0, 1).clone() for side in sides)
+    @property
+    def fingerprints(self) -> dict[str, str]:
+        return {key_of(name, "projections"): sketch.fingerprint for name, sketch in self.sketches.items()}
+
+    def sketch(self, items: Sequence[Item], under: range) -> Iterator[tuple[list[int], dict[str, Tensor], Tensor]]:
+        """Row by row: indices into `items`, each shape's sketches (items, projections, layers, rank^2), and losses."""
+        for name, layer in self.layers.items():
+            own = [sketch.layers[name] for sketch in self.sketches.values() if name in sketch.layers]
+            # New tensors, since compiled code is specialised on a view's offset.
+            layer.left, layer.right = (
+                torch.cat([matrices[under.start : under.stop].flatten(0, 1) for matrices in side])
+                for side in zip(*own, strict=True)
+            )
         inputs = [item.inputs for item in items]
         for row, (sketches, losses) in self.model.over_rows(inputs, lambda row: self._row(row, items, len(under))):
             yield row.members, sketches, losses
 
     @torch.enable_grad()
-    def _row(self, row: Row, items: Sequence[Item], projections: int) -> tuple[Tensor, Tensor]:
-        unread = self.matrices[0][0].new_empty(len(row.ids), 2 * projections * self.rank)
-        sinks = [nn.Parameter(unread) for _ in self.layers]
+    def _row(self, row: Row, items: Sequence[Item], projections: int) -> tuple[dict[str, Tensor], Tensor]:
+        unread = {len(layer.left): layer.left for layer in self.layers.values()}
+        unread = {width: like.new_empty(len(row.ids), 2 * width) for width, like in unread.items()}
+        sinks = [nn.Parameter(unread[len(layer.left)]) for layer in self.layers.values()]
         for layer, sink in zip(self.layers.values(), sinks, strict=True):
             layer.row.sink = sink
         losses = self.model.losses(row, items)
-        taps = torch.stack(torch.autograd.grad(losses.sum(), sinks))
-        sketches = []
-        for tokens in taps[:, : row.used].split(row.added, 1):
-            # Summed over tokens in fp32. Each side: (projections, layers, tokens, rank)
-            left, right = tokens.float().unflatten(2, (2, projections, self.rank)).permute(2, 3, 0, 1, 4)
-            sketches.append((left.mT @ right).flatten(2))
-        return torch.stack(sketches), losses.detach()
+        gradients = torch.autograd.grad(losses.sum(), sinks)
+        # For each layer: (tokens, left or right, the columns of the shapes that are still to come)
+        taps = {name: tap[: row.used].unflatten(1, (2, -1)) for name, tap in zip(self.layers, gradients, strict=True)}
+        made = {}
+        for name, sketch in self.sketches.items():
+            width, sketches = projections * sketch.rank, []
+            for tokens in torch.stack([taps[layer][..., :width] for layer in sketch.layers]).split(row.added, 1):
+                # Summed over tokens in fp32. Each side: (projections, layers, tokens, rank)
+                left, right = tokens.float().unflatten(3, (projections, sketch.rank)).permute(2, 3, 0, 1, 4)
+                sketches.append((left.mT @ right).flatten(2))
+            made[name] = torch.stack(sketches)
+            taps |= {layer: taps[layer][..., width:] for layer in sketch.layers}
+        return made, losses.detach()
 
 
 def _matrix(layer: str, side: str, rank: int, width: int, seed: int) -> Tensor:

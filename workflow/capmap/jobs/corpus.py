@@ -131,7 +131,9 @@ def measure_skew(study: Study, layout: Layout) -> dict[str, Any]:
     from capmap.tokens import Encoder
 
     labels, first = read_keyed(_each_part(layout.labels, study)), pl.read_parquet(layout.documents.format(shard=0))
-    table = skew.measure_skew(labels, first, Encoder(folder_of(layout, "documents")), Plan(study).taxonomy)
+    table = skew.measure_skew(
+        labels, first, Encoder(folder_of(layout, Plan(study).counting_model)), Plan(study).taxonomy
+    )
     write_csv(layout.skew, table)
     write_json(layout.counts, _account(study, layout))
     return {"bins": len(table)}

@@ -40,15 +40,18 @@ def language_model(study: Study, layout: Layout, role: str = "documents") -> "La
     return LanguageModel.load(folder_of(layout, role), hardware_of(study))
 
 
-def sketcher_of(study: Study, model: "LanguageModel", fp8: bool = False) -> "Sketcher":
+def sketcher_of(study: Study, model: "LanguageModel", fp8: bool = False, only: str | None = None) -> "Sketcher":
+    """Make every sketch of the study, or `only` one."""
     from capmap.engine.sketching import Sketcher
 
-    return Sketcher(model, study.attribution.projections, study.attribution.rank, study.attribution.seed, fp8)
+    settings = study.attribution
+    shapes = {only: settings.shapes[only]} if only else settings.shapes
+    return Sketcher(model, settings.projections, shapes, settings.seed, fp8)
 
 
 def origin_of(layout: Layout, role: str, sketcher: "Sketcher") -> dict[str, str]:
     """A model's fingerprint covers its tokenizer."""
-    return {"projections": sketcher.fingerprint, f"{role}_model": fetched(layout, role)["fingerprint"]}
+    return sketcher.fingerprints | {f"{role}_model": fetched(layout, role)["fingerprint"]}
 
 
 def speed(runner: "Runner") -> dict[str, Any]:

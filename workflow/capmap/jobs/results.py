@@ -10,22 +10,24 @@ from capmap.files import read_json, write_parquet
 from capmap.layout import Layout
 from capmap.plan import Plan
 from capmap.report.text import write_csv
+from capmap.scores import Score
 from capmap.stages import Shaping, job_name, jobs_of, settings_of, stages_between
 from capmap.study import Study
 from capmap.taxonomy import load_taxonomy
 
 
 def aggregate(study: Study, layout: Layout) -> None:
-    from capmap.analysis.maps import Bins, influence_table, maps_from_replicates
-    from capmap.analysis.replicates import summarise_benchmarks
+    from capmap.analysis.evidence import from_replicates
+    from capmap.analysis.maps import map_table
+    from capmap.analysis.replicates import summarise_study
 
-    def scores(name: str, shard: int) -> pl.DataFrame:
-        return pl.read_parquet(layout.scores.format(benchmark=name, shard=shard))
+    def scores(score: Score, name: str, shard: int) -> pl.DataFrame:
+        return pl.read_parquet(layout.of_score(score).scores.format(benchmark=name, shard=shard))
 
-    replicates = summarise_benchmarks(scores, study.benchmarks, Plan(study).shards, study.attribution.projections)
-    bins = Bins(replicates, load_taxonomy(layout.taxonomy))
-    write_parquet(layout.replicates, replicates)
-    write_csv(layout.influence, influence_table(maps_from_replicates(replicates, bins, list(study.benchmarks)), bins))
+    replicates = summarise_study(scores, study, Plan(study).shards)
+    for one in from_replicates(study.name, replicates, load_taxonomy(layout.taxonomy)):
+        write_parquet(layout.of_score(one.score).replicates, replicates[one.score.name])
+        write_csv(layout.of_score(one.score).table, map_table(one.maps, one.bins))
 
 
 def count_words(study: Study, layout: Layout, shard: int) -> None:

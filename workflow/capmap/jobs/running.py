@@ -8,16 +8,17 @@ import socket
 import sys
 import time
 from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from types import FrameType
 from typing import Any
 
 from capmap.errors import InputError, suggest
-from capmap.files import read_json, write_json
+from capmap.files import write_json
 from capmap.layout import Layout
-from capmap.stages import STAGES, Shaping, job_name, jobs_of, settings_of, typed
+from capmap.stages import STAGES, Shaping, job_name, jobs_of, settings_of, step_of, typed
+from capmap.stored_study import read_stored
 from capmap.study import Study
-from capmap.yaml_file import validate
 
 RECORDED_PACKAGES = ["capmap", "torch", "transformers", "bergson", "peft", "polars", "numpy", "scipy"]
 
@@ -56,7 +57,7 @@ def run_job(stage: str, root: str, assignments: Sequence[str]) -> None:
     if set(given) != set(STAGES[stage].wildcards):
         raise InputError(f"{stage} takes {' '.join(f'{name}=...' for name in STAGES[stage].wildcards) or 'no more'}.")
     layout, job = Layout(root), typed(given)
-    study = validate(Study, read_json(layout.study), layout.study)
+    study = read_stored(layout)
 
     path = layout.record.format(stage=stage, job=job_name(stage, job))
     record: dict[str, Any] = {
@@ -71,7 +72,8 @@ def run_job(stage: str, root: str, assignments: Sequence[str]) -> None:
     }
     write_json(path, record)
     try:
-        function = getattr(importlib.import_module(f"capmap.jobs.{STAGES[stage].module}"), stage)
+        module, score = importlib.import_module(f"capmap.jobs.{STAGES[stage].module}"), STAGES[stage].score
+        function = partial(getattr(module, step_of(stage)), score=score) if score else getattr(module, stage)
         record |= {"counts": dict(function(study, layout, **job) or {}), "state": "done"}
     except BaseException as error:
         explained = isinstance(error, InputError | SystemExit)

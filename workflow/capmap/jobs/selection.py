@@ -4,10 +4,11 @@ from typing import Any
 
 import polars as pl
 
-from capmap.attribution.store import TensorFile
+from capmap.attribution.queries import QueryVectors
 from capmap.corpus.exchange import write_keyed
 from capmap.files import write_parquet
 from capmap.jobs.models import language_model, origin_of, sketcher_of, speed
+from capmap.jobs.scoring import whitening_of
 from capmap.layout import Layout
 from capmap.plan import Plan
 from capmap.study import BINS, SHARED, Study
@@ -27,19 +28,22 @@ def _with_text(chosen: pl.DataFrame, study: Study, layout: Layout, topic: int) -
 
 
 def rescore(study: Study, layout: Layout, benchmark: str, topic: int) -> dict[str, Any]:
-    scores = _of_topic(layout.scores, study, topic, benchmark=benchmark).collect()
+    score = study.ranking_score
+    files = layout.of_score(score)
+    scores = _of_topic(files.scores, study, topic, benchmark=benchmark).collect()
     chosen = selection.shortlist(scores, study.unlearning).select("id", "format_id", "tokens", "score_ranking")
     rescored, counts = chosen["score_ranking"].to_numpy()[:, None], {"documents": len(chosen)}
-    if len(chosen) and study.attribution.projections > 1:
+    if len(chosen) and study.rescored:
         from capmap.attribution.rescoring import rescore_items
 
-        model, whitening = language_model(study, layout), TensorFile(layout.whitening)
-        sketcher, directions = sketcher_of(study, model), TensorFile(layout.directions.format(benchmark=benchmark))
-        directions.require(whitening.origin | origin_of(layout, "documents", sketcher), "this study's sketching")
+        model, queries = language_model(study, layout), QueryVectors(files.queries.format(benchmark=benchmark))
+        whitening = whitening_of(layout, score)
+        sketcher = sketcher_of(study, model, only=whitening.sketch)
+        queries.require(whitening.origin | origin_of(layout, "documents", sketcher), "this study's sketching")
         items = model.encoder.documents(
             _with_text(chosen, study, layout, topic)["text"].to_list(), study.sample.max_tokens
         )
-        rescored = rescore_items(sketcher, list(filter(None, items)), whitening, directions["score_ranking"])
+        rescored = rescore_items(score, sketcher, list(filter(None, items)), whitening, queries)
         counts |= speed(model)
     chance = selection.chances(rescored, chosen, scores)
     table = chosen.with_columns(rescored=rescored.mean(1), by_projection=rescored, chance=chance)
@@ -57,7 +61,8 @@ def _arms(
         drawn = selection.at_random([pool], settings.shared_documents, "shared", seed)
         return {"random": drawn["id"].to_list()}, {"skipped": selection.too_few(len(pool), settings)}
 
-    pool = _of_topic(layout.scores, study, topic, benchmark=benchmark.removesuffix(BINS)).collect()
+    scores = layout.of_score(study.ranking_score).scores
+    pool = _of_topic(scores, study, topic, benchmark=benchmark.removesuffix(BINS)).collect()
     if benchmark.endswith(BINS):
         if (named := Plan(study).named_bins) and topic not in named:
             return {}, {"skipped": "no bin of the topic is named"}

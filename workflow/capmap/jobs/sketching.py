@@ -12,6 +12,7 @@ from capmap.files import write_parquet
 from capmap.jobs.models import language_model, origin_of, sketcher_of, speed
 from capmap.jobs.scoring import contents_of
 from capmap.layout import Layout
+from capmap.sketch_shapes import key_of
 from capmap.study import Study
 
 if TYPE_CHECKING:
@@ -31,10 +32,10 @@ def _write(
         counts |= speed(sketcher.model) | ({"precision": "fp8"} if sketcher.fp8 else {})
     about = {
         "origin": origin,
-        "layers": list(sketcher.layers) if sketcher else [],
+        **{key_of(name, "layers"): list(one.layers) for name, one in (sketcher.sketches if sketcher else {}).items()},
         "max_tokens": study.sample.max_tokens,
         "counts": counts,
-        **study.attribution.model_dump(include={"projections", "rank", "seed"}),
+        **study.attribution.model_dump(include={"projections", "rank", "late_rank", "seed"}),
     }
     write_tensors(path, tensors, about)
     return counts
@@ -43,7 +44,7 @@ def _write(
 def sketch(study: Study, layout: Layout, shard: int) -> dict[str, Any]:
     documents, path = pl.read_parquet(layout.documents.format(shard=shard)), layout.sketch.format(shard=shard)
     if documents.is_empty():  # no bin reaches these ranks
-        return _write(study, path, no_sketches(study.attribution.projections), contents_of(documents), None)
+        return _write(study, path, no_sketches(0, study.attribution.projections), contents_of(documents), None)
 
     from capmap.attribution.sketches import sketch_in_turns
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from capmap.analysis.statistics import Finding
 from capmap.files import read_json
 from capmap.layout import Layout
+from capmap.plan import Plan
 from capmap.stages import ran_on_gpu
 from capmap.study import Study
 
@@ -29,14 +30,16 @@ def model_name(model: Finding) -> str:
 def describe_study(study: Study, layout: Layout) -> Finding:
     """Reports get passed on, so none holds a local path."""
     models = {}
-    for role in "documents", "queries":
+    for role in Plan(study).score_models:
         model = read_json(layout.model.format(role=role))
         models[role] = {"name": model_name(model)} | {
             key: model[key] for key in ("revision", "fingerprint", "parameters")
         }
 
     settings = study.model_dump()
-    settings["model"] |= {role: model["name"] for role, model in models.items()}
+    names = settings["model"]
+    names |= {role: public(names[role]) for role in ("documents", "queries", "similarity") if names[role]}
+    names |= {role: model["name"] for role, model in models.items()}
     for part in settings["corpus"], *settings["benchmarks"].values():
         part |= {key: [file_name(file) for file in part[key]] for key in ("files", "examples") if part.get(key)}
     labels = settings["labels"]

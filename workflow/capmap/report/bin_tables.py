@@ -5,15 +5,15 @@ import polars as pl
 
 from capmap.analysis.evidence import Evidence
 from capmap.analysis.lexical import lexical_profile
-from capmap.analysis.maps import influence_table, name_bins
+from capmap.analysis.maps import map_table, name_bins
 from capmap.analysis.skew import sampling_weights
 from capmap.analysis.statistics import Finding
 
 
-def bin_tables(evidence: Evidence, findings: Finding) -> dict[str, pl.DataFrame]:
+def bin_frames(evidence: Evidence, findings: Finding) -> dict[str, pl.DataFrame]:
     bins = evidence.bins
     share = np.array(findings["bins"]["token_share"], float)
-    influence, weights = [], []
+    scores, weights = [], []
     for name, found in findings["benchmarks"].items():
         one = evidence.maps[name]
         rows = bins.table.with_columns(benchmark=pl.lit(name))
@@ -25,9 +25,12 @@ def bin_tables(evidence: Evidence, findings: Finding) -> dict[str, pl.DataFrame]
         }
         extra = pl.DataFrame({key: np.array(values, float) for key, values in more.items()})
         extra = extra.with_columns(supported=pl.Series(found["supported"], dtype=pl.Boolean))
-        influence.append(influence_table({name: one}, bins).hstack(extra.filter(mapped)))
+        scores.append(map_table({name: one}, bins).hstack(extra.filter(mapped)))
         weights.append(rows.with_columns(**sampling_weights(one, share, found["noise"]["verdict"])).filter(mapped))
-    tables = {"bins": pl.concat(influence).fill_nan(None), "sampling_weights": pl.concat(weights).fill_nan(None)}
-    if evidence.lexical is not None:
-        tables["lexical"] = name_bins(lexical_profile(evidence.lexical), bins.taxonomy)
-    return tables
+    return {"bins": pl.concat(scores).fill_nan(None), "sampling_weights": pl.concat(weights).fill_nan(None)}
+
+
+def study_frames(evidence: Evidence) -> dict[str, pl.DataFrame]:
+    if evidence.lexical is None:
+        return {}
+    return {"lexical": name_bins(lexical_profile(evidence.lexical), evidence.bins.taxonomy)}

@@ -6,17 +6,18 @@ from capmap.analysis.statistics import Finding
 from capmap.errors import InputError
 from capmap.files import read_json, write_text
 from capmap.layout import Layout
-from capmap.report.build import write_table
+from capmap.report.build import findings_of, write_table
 from capmap.report.page import render
 from capmap.report.sentences import span
 from capmap.report.table import Column, Table
 from capmap.report.text import markdown, p_value, signed
+from capmap.scores import INFLUENCE, Score
 from capmap.study import Study
 from capmap.taxonomy import plain
 from capmap.yaml_file import read_yaml, validate
 
 
-def read_findings(study: Path) -> tuple[str, Finding | None]:
+def read_findings(study: Path, score: Score) -> tuple[str, Finding | None]:
     """A name and its findings, from a results folder, a findings.json or a study file. None if it is pending."""
     if not study.exists():
         raise InputError(f"{study} does not exist. Give a study's results folder, its findings.json or its YAML file.")
@@ -25,14 +26,20 @@ def read_findings(study: Path) -> tuple[str, Finding | None]:
     for path in study, Path(Layout(study).findings), study / "map" / "findings.json":
         if path.is_file():
             try:
-                findings = read_json(path)
+                stored = read_json(path)
+                # Findings that list no scores are of influence alone.
+                if score.name not in (scores := stored.get("scores", [INFLUENCE.name])):
+                    raise InputError(
+                        f"{path} has no {score.name}. Run that study with it, or give --score {scores[0]}."
+                    )
+                findings = findings_of(stored, score.name)
                 return findings["name"], {key: findings[key] for key in ("benchmarks", "bins", "unlearning")}
             except (ValueError, KeyError, TypeError, AttributeError) as error:
                 raise InputError(f"{path} is not a report's findings.json. Give a study's results folder.") from error
     return study.resolve().name, None
 
 
-def comparison(studies: list[tuple[str, Finding | None]]) -> Table:
+def comparison(studies: list[tuple[str, Finding | None]], score: Score) -> Table:
     """About the first benchmark of the first finished study, and that study's signature bin."""
     finished = [findings for _, findings in studies if findings]
     if not finished:
@@ -52,7 +59,7 @@ def comparison(studies: list[tuple[str, Finding | None]]) -> Table:
         columns.append(Column(key, key))
         for row, cell in zip(rows, _cells(findings, title, signature), strict=True):
             row[key] = cell
-    return Table("Across models", columns, rows, headline=True, keep_empty=True)
+    return Table(f"Across models, by {score.name}", columns, rows, headline=True, keep_empty=True)
 
 
 def _cells(findings: Finding | None, title: str, signature: Finding | None) -> list:
@@ -77,9 +84,9 @@ def _cells(findings: Finding | None, title: str, signature: Finding | None) -> l
     return [r, z, damage]
 
 
-def write_comparison(studies: list[tuple[str, Finding | None]], out: Path) -> str:
+def write_comparison(studies: list[tuple[str, Finding | None]], out: Path, score: Score) -> str:
     """Returns the table as Markdown."""
-    table = comparison(studies)
+    table = comparison(studies, score)
     write_table(table, out / "comparison")
     write_text(out / "comparison.html", render("comparison.html", comparison=table))
     lines = [[markdown(column.header) for column in table.columns], ["---"] * len(table.columns)]

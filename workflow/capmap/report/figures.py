@@ -39,9 +39,13 @@ _THEME = {
 }
 
 
-def write_figures(evidence: Evidence, findings: Finding, out: Path) -> list[Path]:
-    drawings = _maps, _summaries, _contrasts, _unlearning, _skew
-    return save_figures((named for draw in drawings for named in draw(evidence, findings)), out)
+def write_score_figures(evidence: Evidence, findings: Finding, out: Path) -> list[Path]:
+    figures = (named for draw in (_maps, _summaries, _contrasts) for named in draw(evidence, findings))
+    return save_figures(((evidence.score.prefix + name, figure) for name, figure in figures), out)
+
+
+def write_study_figures(evidence: Evidence, findings: Finding, out: Path) -> list[Path]:
+    return save_figures((named for draw in (_unlearning, _skew) for named in draw(evidence, findings)), out)
 
 
 def save_figures(figures: Named, out: Path) -> list[Path]:
@@ -75,15 +79,17 @@ def _title(one: Finding) -> str:
 
 def _maps(evidence: Evidence, findings: Finding) -> Named:
     drawn = [one for one in findings["benchmarks"].values() if one["sd"]]
-    core = [one for one in drawn if not one["probe"]]
+    core, score = [one for one in drawn if not one["probe"]], evidence.score
     for name, group in ("map", core), ("probes", [one for one in drawn if one["probe"]]):
         if group:
-            yield name, heatmaps.maps({_title(one): _floats(one["z"]) for one in group}, evidence.bins, "Influence, z")
+            z = {_title(one): _floats(one["z"]) for one in group}
+            yield name, heatmaps.maps(z, evidence.bins, f"{score.title}, z")
     halves = {_title(one): (one["correctness"] or {}).get("difference") for one in core}
     if difference := {title: _floats(values) for title, values in halves.items() if values}:
         yield "correctness", heatmaps.maps(difference, evidence.bins, "z(right) \N{MINUS SIGN} z(wrong)")
     if parts := {_title(one): 100 * _floats(one["weighted"]["part"]) for one in core if one["weighted"]}:
-        yield "weighted_map", heatmaps.maps(parts, evidence.bins, "Share of influence, %", _reach(list(parts.values())))
+        label = f"Share of {score.name}, %"
+        yield "weighted_map", heatmaps.maps(parts, evidence.bins, label, _reach(list(parts.values())))
 
 
 def _summaries(evidence: Evidence, findings: Finding) -> Named:
@@ -107,8 +113,8 @@ def _summaries(evidence: Evidence, findings: Finding) -> Named:
                 grid[[row["id"] for row in one[key]], column] = [row["z"] for row in one[key]]
             order = np.argsort(-grid[:, 0])
             names = [style.short_names(axis)[i] for i in order]
-            panel = {f"Mean z by {key[:-1]}": grid[order]}
-            yield f"marginals_{key}", heatmaps.panels(panel, names, titles, "Mean z", _reach([grid]), annotate=True)
+            panel, label = {f"Mean z by {key[:-1]}": grid[order]}, f"{evidence.score.title}, mean z"
+            yield f"marginals_{key}", heatmaps.panels(panel, names, titles, label, _reach([grid]), annotate=True)
 
     if benchmarks and findings["lexical"]:
         grid = _floats(
@@ -178,7 +184,8 @@ def _contrasts(evidence: Evidence, findings: Finding) -> Named:
         ax.set(title=kind.capitalize(), xlabel=f"{social}\nminus {stem}")
         if ax is not axes[0]:
             ax.sharex(axes[0])
-    _key(figure, "Difference in mean z" + ("" if np.isnan(low).all() else ", 95% interval"), "Without the extreme bin")
+    interval = "" if np.isnan(low).all() else ", 95% interval"
+    _key(figure, f"Difference in mean z of {evidence.score.name}{interval}", "Without the extreme bin")
     axes[0].autoscale(axis="x")
     yield "contrasts", figure
 

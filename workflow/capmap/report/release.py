@@ -7,19 +7,21 @@ from itertools import product
 from pathlib import Path
 
 import polars as pl
-from safetensors import safe_open
-from safetensors.numpy import save_file
 
-from capmap.analysis.maps import influence_table
+from capmap.analysis.maps import map_table
 from capmap.analysis.replicates import BIN
 from capmap.analysis.statistics import Finding
+from capmap.attribution.atlas import BinVectors, atlas_file, atlas_scores, whitening_file
+from capmap.attribution.store import TensorFile, write_tensors
 from capmap.files import aside, read_json, write_json, write_parquet, write_text
 from capmap.layout import Layout
 from capmap.report.about import model_name
-from capmap.report.build import write_report
+from capmap.report.build import findings_of, write_report
 from capmap.report.gather import arm_folders, gather
 from capmap.report.page import render
+from capmap.report.summary import provenance
 from capmap.report.text import write_csv
+from capmap.scores import INFLUENCE
 from capmap.study import Study
 
 # A mean of fewer documents says too much about each of them.
@@ -27,17 +29,28 @@ MIN_DOCUMENTS = 10
 
 
 def write_release(study: Study, layout: Layout) -> None:
-    evidence = gather(study, layout, unlearning=bool(study.unlearned), min_documents=MIN_DOCUMENTS)
+    scored = gather(study, layout, unlearning=bool(study.unlearned), min_documents=MIN_DOCUMENTS)
     with aside(layout.release) as out:
-        findings = write_report(evidence, out)
-        # Made again from the bins that remain, so that z does not give away the mean of those left out.
-        write_csv(out / "influence.csv", influence_table(evidence.maps, evidence.bins))
+        findings = findings_of(write_report(scored, out), scored[0].score.name)
+        for one in scored:
+            # Made again from the bins that remain, so that z does not give away the mean of those left out.
+            write_csv(Layout(out).of_score(one.score).table, map_table(one.maps, one.bins))
         write_parquet(out / "manifest.parquet", _manifest(pl.read_parquet(layout.manifest)))
         for path in layout.skew, layout.taxonomy:
             shutil.copy(path, out)
-        atlas = release_atlas(Path(layout.atlas), out / "atlas", study.attribution.projections)
+        atlas = release_atlas(Path(layout.atlas), out / "atlas") if study.in_atlas else {}
         adapters = _unlearning(study, layout, out, findings["about"]["models"]["documents"]) if study.unlearned else 0
-        card = render("card.md", findings=findings, atlas=atlas, adapters=adapters, min_documents=MIN_DOCUMENTS)
+        card = render(
+            "card.md",
+            findings=findings,
+            scores=study.mapped,
+            # A program that loads the data set without naming a table gets the paper's score.
+            default=INFLUENCE.name if INFLUENCE in study.mapped else study.mapped[0].name,
+            provenance=provenance(findings),
+            atlas=atlas,
+            adapters=adapters,
+            min_documents=MIN_DOCUMENTS,
+        )
         write_text(out / "README.md", card)
 
 
@@ -52,27 +65,27 @@ def _manifest(manifest: pl.DataFrame) -> pl.DataFrame:
     return manifest.select("id", *BIN, "characters", file, "row").sort(*BIN, "id")
 
 
-def release_atlas(source: Path, out: Path, projections: int) -> Finding:
-    description = read_json(source / "atlas.json")
+def release_atlas(source: Path, out: Path) -> dict[str, Finding]:
+    """Copy an atlas without any mean of too few documents. For each score, count the entries kept and left out."""
+    description, counts = read_json(source / "atlas.json"), {}
     for model in description["models"].values():
         model["name"] = model_name(model)
     out.mkdir(parents=True)
-    for name in "taxonomy.json", "whitening.safetensors":
-        shutil.copy(source / name, out)
-    counts, filled = {"kept": 0, "left_out": 0}, []
-    for k in range(projections):
-        if not (path := source / f"projection-{k}.safetensors").exists():
-            continue
-        with safe_open(path, "np") as file:
-            keep = file.get_tensor("documents") >= MIN_DOCUMENTS
-            if keep.any():
-                tensors = {name: file.get_tensor(name)[keep] for name in ("bins", "documents", "means")}
-                save_file(tensors, out / path.name, file.metadata())
+    shutil.copy(source / "taxonomy.json", out)
+    for score, entry in atlas_scores(description).items():
+        shutil.copy(whitening_file(source, score), out)
+        kept, left_out, filled = 0, 0, []
+        for k in entry["filled"]:
+            file = TensorFile(atlas_file(source, score, k))
+            whole = BinVectors.read(file)
+            merged = whole.of_at_least(MIN_DOCUMENTS)
+            if len(merged.bins):
+                write_tensors(atlas_file(out, score, k), merged.tensors(), file.about)
                 filled.append(k)
-        counts["kept"] += int(keep.sum())
-        counts["left_out"] += int((~keep).sum())
-    released = {"filled": filled, "min_documents": MIN_DOCUMENTS, "left_out": counts["left_out"]}
-    write_json(out / "atlas.json", description | released)
+            kept, left_out = kept + len(merged.bins), left_out + len(whole.bins) - len(merged.bins)
+        entry |= {"filled": filled, "left_out": left_out}
+        counts[score.name] = {"kept": kept, "left_out": left_out}
+    write_json(out / "atlas.json", description | {"min_documents": MIN_DOCUMENTS})
     return counts
 
 

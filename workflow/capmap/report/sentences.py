@@ -1,4 +1,4 @@
-"""The findings in plain sentences. Nothing is said about the bins of a map that cannot be told from noise."""
+"""One score's findings in plain sentences. Nothing is said about the bins of a map that cannot be told from noise."""
 
 from collections.abc import Iterator
 
@@ -6,7 +6,7 @@ from capmap.analysis.carriers import CAUSES
 from capmap.analysis.statistics import ALPHA, Finding
 from capmap.report.phrases import SPOKEN, interval, names, say
 from capmap.report.text import counted, fixed, listed, percent, signed
-from capmap.report.verdicts import unlearning
+from capmap.scores import SCORES
 
 _DOMINANT_SHARE = 0.1
 _MOSTLY_NOISE = 0.5
@@ -14,21 +14,10 @@ _ODD_GAP = 0.2
 _CEILINGS = {"projections": "add projections", "short_bins": "the corpus has no more for its smallest bins"}
 
 
-def summarise(findings: Finding) -> list[Finding]:
-    parts = (
-        _trust,
-        _leaders,
-        _carriers,
-        unlearning,
-        _profiles,
-        _signatures,
-        _contrasts,
-        _regimes,
-        _probes,
-        _checks,
-        _skew,
-    )
-    return [sentence for part in parts for sentence in part(findings)]
+def describe_maps(findings: Finding) -> list[Finding]:
+    """Say what one score's maps show, beginning with whether they can be believed."""
+    parts = _trust, _leaders, _carriers, _profiles, _signatures, _contrasts, _regimes, _probes, _checks
+    return [sentence | {"score": findings["score"]} for part in parts for sentence in part(findings)]
 
 
 def _having(findings: Finding, *verdicts: str) -> dict[str, Finding]:
@@ -39,13 +28,13 @@ def _readable(findings: Finding, probes: bool = False) -> dict[str, Finding]:
     return {name: one for name, one in _having(findings, "signal", "no_errors").items() if one["probe"] == probes}
 
 
-def _solid(findings: Finding) -> list[Finding]:
+def solid(findings: Finding) -> list[Finding]:
     """The maps whose order of bins may be quoted without an error beside it."""
     return [one for one in _readable(findings).values() if (one["noise"]["reliability"] or 1) >= _MOSTLY_NOISE]
 
 
-def _maps(benchmarks: list[Finding]) -> str:
-    return f"{'map' if len(benchmarks) == 1 else 'maps'} of {names(benchmarks)}"
+def _maps(findings: Finding, benchmarks: list[Finding]) -> str:
+    return f"{findings['score']} {'map' if len(benchmarks) == 1 else 'maps'} of {names(benchmarks)}"
 
 
 def span(values: list[float]) -> str:
@@ -60,17 +49,17 @@ def _bin(row: Finding) -> str:
 def _trust(findings: Finding) -> Iterator[Finding]:
     if noisy := list(_having(findings, "noise").values()):
         p = [one["noise"]["p"] for one in noisy]
-        lead = f"The {_maps(noisy)} cannot be told from noise."
+        lead = f"The {_maps(findings, noisy)} cannot be told from noise."
         detail = f"Chance could explain the differences between bins (null test p = {span(p)}), so no bin is named."
         yield say("trust", lead, detail, _remedy(noisy), tone="warning")
     if unknown := list(_having(findings, "unknown").values()):
-        lead = f"The {_maps(unknown)} cannot be told from noise, since {unknown[0]['noise']['reason']}."
+        lead = f"The {_maps(findings, unknown)} cannot be told from noise, since {unknown[0]['noise']['reason']}."
         yield say("trust", lead, "An error bar takes two documents a bin or more. No bin is named.", tone="warning")
     if not findings["occupied_bins"]:
         yield say("trust", "There is no bin to map.", tone="warning")
     elif flat := list(_having(findings, "flat").values()):
         reasons = " ".join(f"{one['title']}: {one['noise']['reason']}." for one in flat[:SPOKEN])
-        yield say("trust", f"There is no map for {names(flat)}.", reasons, tone="warning")
+        yield say("trust", f"There is no map of {findings['score']} for {names(flat)}.", reasons, tone="warning")
     if bare := list(_having(findings, "no_errors").values()):
         subject = "This table has" if len(bare) == len(findings["benchmarks"]) else f"The table gives {names(bare)}"
         detail = "The findings describe its numbers. They cannot say which would come back in another run."
@@ -79,10 +68,11 @@ def _trust(findings: Finding) -> Iterator[Finding]:
     for weak in True, False:
         if group := [one for one in real if (one["noise"]["reliability"] < _MOSTLY_NOISE) == weak]:
             verb = "is" if len(group) == 1 else "are"
-            lead = f"The {_maps(group)} {verb} {'more than chance, but mostly noise' if weak else 'more than noise'}."
+            verdict = "more than chance, but mostly noise" if weak else "more than noise"
+            lead = f"The {_maps(findings, group)} {verb} {verdict}."
             reliability = span([one["noise"]["reliability"] for one in group])
             detail = f"Reliability, the share of the variance across bins that would repeat, is {reliability}."
-            if any(one["errors_from"] == "documents" for one in group):
+            if any(one["one_projection"] for one in group):
                 detail += " That leaves out the error of the one projection, which a single run cannot show."
             yield say("trust", lead, detail, _remedy(group), tone="warning" if weak else "finding")
 
@@ -126,7 +116,8 @@ def _leaders(findings: Finding) -> Iterator[Finding]:
                 details.append(f"The top {axis} is {row['name']} ({signed(row['z'])}).")
         if top:
             qualifier = "" if top[0] is one["leading"][0] else "Of the bins that stand out from their errors, "
-            yield say("map", f"{qualifier}{one['title']} draws most on {top[0]['name']}.", *details)
+            lead = SCORES[findings["score"]].leader.format(benchmark=one["title"], bin=top[0]["name"])
+            yield say("map", qualifier + lead, *details)
         else:
             lead = f"For {one['title']}, no leading bin stands out from its error."
             yield say("map", lead, "That is at a false-discovery rate of 5%.", *details, tone="null")
@@ -145,7 +136,7 @@ def _profiles(findings: Finding) -> Iterator[Finding]:
         opening = f"It correlates with the others at r = {span([row['pearson'] for row in rows])}, "
         opening += f"and they with each other at {span(rest)}."
     else:
-        lead = f"The {_maps(list(core.values()))} correlate at r = {span([row['pearson'] for row in rows])}."
+        lead = f"The {_maps(findings, list(core.values()))} correlate at r = {span([row['pearson'] for row in rows])}."
         opening = ""
     figures = [f"By rank that is {span([row['spearman'] for row in rows])}"]
     if dropped := [row["without"] for row in rows if not row["without"]["reason"]]:
@@ -190,7 +181,7 @@ def _contrasts(findings: Finding) -> Iterator[Finding]:
 
 
 def _regimes(findings: Finding) -> Iterator[Finding]:
-    split = [one for one in _solid(findings) if one["regimes"]][:SPOKEN]
+    split = [one for one in solid(findings) if one["regimes"]][:SPOKEN]
     if split:
         split.sort(key=lambda one: -one["regimes"]["interactional"])
         first = split[0]["regimes"]
@@ -220,7 +211,7 @@ def _checks(findings: Finding) -> Iterator[Finding]:
         if flagged := [one for one in real if one["confounds"].get(confound, {}).get("flagged")]:
             rho = span([one["confounds"][confound]["spearman"] for one in flagged])
             detail = f"Across bins the rank correlation is {rho}, so the map may reflect {confound} as well as content."
-            lead = f"Influence follows document {confound} for {names(flagged)}."
+            lead = f"{findings['score'].capitalize()} follows document {confound} for {names(flagged)}."
             yield say("trust", lead, detail, tone="warning")
     views = [one["correctness"] for one in real if one["correctness"] and not one["correctness"]["reason"]]
     if views:
@@ -250,17 +241,3 @@ def _carriers(findings: Finding) -> Iterator[Finding]:
                 )
                 others = f"The same holds for {counted(len(rows) - 1, 'other bin')}." if rows[1:] else ""
                 yield say("trust", lead, detail, others, tone="warning")
-
-
-def _skew(findings: Finding) -> Iterator[Finding]:
-    skew = findings["skew"]
-    if not skew or skew["bins"] <= 2 * len(skew["largest"]):
-        return
-    lead = f"The ten largest of {skew['bins']:,} bins hold {percent(skew['largest_share'])} of the corpus's tokens."
-    details = []
-    if skew["largest_over_smallest"]:
-        details.append(f"The largest is {fixed(skew['largest_over_smallest'], 0)} times the smallest.")
-    for one in _solid(findings)[:1]:
-        for row in one["weighted"]["leading"][:1]:
-            details.append(f"Weighted by tokens, {row['name']} leads {one['title']}.")
-    yield say("skew", lead, *details)

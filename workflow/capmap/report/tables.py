@@ -17,11 +17,17 @@ _VERDICTS = {
 }
 
 
-def summary_tables(findings: Finding) -> dict[str, Table]:
-    """Only those that have rows."""
-    tables = _map_tables(findings) | _comparison_tables(findings) | _study_tables(findings)
-    if findings["unlearning"]:
-        tables |= unlearning_tables(findings)
+def score_tables(findings: Finding) -> dict[str, Table]:
+    return _filled(_map_tables(findings) | _comparison_tables(findings))
+
+
+def study_tables(findings: Finding) -> dict[str, Table]:
+    """Make the tables that belong to no one score."""
+    tables = _agreement_tables(findings) | _study_tables(findings)
+    return _filled(tables | (unlearning_tables(findings) if findings["unlearning"] else {}))
+
+
+def _filled(tables: dict[str, Table]) -> dict[str, Table]:
     return {name: table for name, table in tables.items() if table.rows}
 
 
@@ -145,7 +151,7 @@ def _map_tables(findings: Finding) -> dict[str, Table]:
             [
                 BENCHMARK,
                 _BIN,
-                Column("part", "Share of influence", percent),
+                Column("part", f"Share of {findings['score']}", percent),
                 Column("token_share", "Share of tokens", percent),
                 Column("z", "z", signed),
             ],
@@ -195,6 +201,32 @@ def _comparison_tables(findings: Finding) -> dict[str, Table]:
         "probes": Table("Held-out probes against the design", columns, sorted(by_probes[1], key=lambda row: row["a"])),
         "signature_bins": Table("Signature bins", [BENCHMARK, _BIN, _Z, *others], signature, True),
         "contrasts": Table("Topic contrasts", contrast, contrasts, True),
+    }
+
+
+def _agreement_tables(findings: Finding) -> dict[str, Table]:
+    rows = [row | {"benchmark": row["title"]} for row in findings["agreement"]]
+    first = [BENCHMARK, Column("against", "Against")]
+    columns = [
+        Column("pearson", "r", fixed),
+        Column("spearman", "By rank", fixed),
+        Column("disputed_bins", "Bins where they disagree", whole),
+        REASON,
+    ]
+    noisy = {"disputed_bins": None, "reason": "a map cannot be told from noise"}
+    lead = findings["score"].capitalize()
+    return {
+        "agreement": Table(
+            f"{lead} against the other scores",
+            first + columns,
+            [row if row["comparable"] else row | noisy for row in rows],
+            True,
+        ),
+        "disputed_bins": Table(
+            "The bins where the scores disagree most",
+            [*first, _BIN, Column("z", f"{lead}, z", signed), Column("z_against", "The other score, z", signed)],
+            [row | disputed for row in rows for disputed in row["disputed"]],
+        ),
     }
 
 

@@ -7,6 +7,7 @@ from statistics import mean
 from capmap.analysis.statistics import ALPHA, Finding
 from capmap.report.phrases import SPOKEN, interval, names, say
 from capmap.report.text import counted, p_value, percent, signed, significant
+from capmap.scores import SCORES
 
 
 def unlearning(findings: Finding) -> Iterator[Finding]:
@@ -15,7 +16,7 @@ def unlearning(findings: Finding) -> Iterator[Finding]:
         chosen = [one for one in results if (one["forgets"], one["verdict"]) == (forgets, verdict)]
         if not (group := [one | {"title": one["benchmark_title"]} for one in chosen]):
             continue
-        what = "the influential documents" if forgets == "documents" else "the chosen bins"
+        what = SCORES[findings["unlearning"]["score"]].top_documents if forgets == "documents" else "the chosen bins"
         lead = {
             "supported": f"Unlearning confirms that {what} matter to {names(group)}.",
             "not_supported": f"Unlearning does not show that {what} matter to {names(group)}.",

@@ -17,19 +17,22 @@ from capmap.report.build import make_folder
 from capmap.report.figures import Named, save_figures
 from capmap.report.text import counted, fixed, listed, p_value, write_csv
 from capmap.reuse.studies import finished, open_study, read_sample
+from capmap.scores import INFLUENCE, Score
 from capmap.study import Study
 from capmap.taxonomy import load_taxonomy
 
 
-@dataclass(frozen=True)
-class Diff:
+@dataclass
+class ScoreDiff:
+    """The difference between two studies' maps of one score."""
+
+    score: Score
     bins: Bins
     benchmarks: dict[str, Difference]
-    notes: list[str]
 
     @property
     def table(self) -> pl.DataFrame:
-        """The rows of difference.csv."""
+        """The rows of its difference.csv."""
         return pl.concat(
             one.table.select(pl.lit(name).alias("benchmark"), pl.all()) for name, one in self.benchmarks.items()
         )
@@ -48,34 +51,49 @@ class Diff:
         named = counted(len(one.table.filter("supported")), "bin")
         return f"{name}: the maps differ ({facts}). At a false-discovery rate of 5%, {named} can be named."
 
-    def write(self, out: PathLike) -> None:
-        make_folder(Path(out))
-        write_csv(Path(out, "difference.csv"), self.table)
-        save_figures(self._figures(), Path(out))
-
-    def _figures(self) -> Named:
+    def figures(self) -> Named:
         every, named = {}, {}
         for name, one in self.benchmarks.items():
             mark = "" if one.comparable and one.between["verdict"] in ("signal", "flat") else heatmaps.NOISE_MARK
             every[mark + name] = values = self.bins.align(one.table, "difference")
             named[mark + name] = np.where(self.bins.align(one.table, "supported") > 0, values, np.abs(0 * values))
-        yield "difference", heatmaps.maps(every, self.bins, "B - A")
-        yield "difference_supported", heatmaps.maps(named, self.bins, "B - A, where beyond its error")
+        stem, label = f"{self.score.prefix}difference", f"{self.score.title}, B - A"
+        yield stem, heatmaps.maps(every, self.bins, label)
+        yield f"{stem}_supported", heatmaps.maps(named, self.bins, f"{label}, where beyond its error")
+
+
+class Diff(ScoreDiff):
+    """The differences in every score. Its own are those of influence, where it has that; `scores` holds them all."""
+
+    def __init__(self, scores: dict[str, ScoreDiff], notes: list[str]) -> None:
+        self.scores, self.notes = scores, notes
+        own = scores.get(INFLUENCE.name) or next(iter(scores.values()))
+        super().__init__(own.score, own.bins, own.benchmarks)
+
+    def write(self, out: PathLike) -> None:
+        make_folder(Path(out))
+        for one in self.scores.values():
+            write_csv(Path(out, f"{one.score.prefix}difference.csv"), one.table)
+            save_figures(one.figures(), Path(out))
 
 
 def diff(a: PathLike, b: PathLike) -> Diff:
-    """Every benchmark that both studies have."""
+    """Compare every score and every benchmark that both studies have."""
     (study_a, layout_a), (study_b, layout_b) = open_study(a), open_study(b)
     studies, layouts = (study_a, study_b), (layout_a, layout_b)
     _require_one_sample(studies, layouts)
-    first, second = (pl.read_parquet(finished(layout.replicates)) for layout in layouts)
-    shared = [name for name in first["benchmark"].unique(maintain_order=True) if name in second["benchmark"]]
-    if not shared:
+    if not (shared := [name for name in study_a.benchmarks if name in study_b.benchmarks]):
         raise InputError(f"{a} and {b} have no benchmark in common. Give one the same name in both studies.")
-    bins = Bins(first, load_taxonomy(layouts[0].taxonomy))
-    compared = {
-        name: compare_maps(first.filter(benchmark=name), second.filter(benchmark=name), bins) for name in shared
-    }
+    compared = {}
+    for score in (score for score in study_a.mapped if score in study_b.mapped):
+        first, second = (pl.read_parquet(finished(layout.of_score(score).replicates)) for layout in layouts)
+        bins = Bins(first, load_taxonomy(layouts[0].taxonomy))
+        maps = {
+            name: compare_maps(first.filter(benchmark=name), second.filter(benchmark=name), bins) for name in shared
+        }
+        compared[score.name] = ScoreDiff(score, bins, maps)
+    if not compared:
+        raise InputError(f"{a} and {b} have no score in common. Give both studies the same `scores`.")
 
     others = _differing(studies, "attribution") + [name for name in _differing(studies, "sample") if "tokens" in name]
     if studies[0].design != studies[1].design:
@@ -87,7 +105,7 @@ def diff(a: PathLike, b: PathLike) -> Diff:
     notes = [f"The studies also differ in {listed(others)}, so a difference need not be the models'."] if others else []
     if studies[0].attribution.projections == 1:
         notes.append("With one projection, errors leave out the projection's own, which can pass for a difference.")
-    return Diff(bins, compared, notes)
+    return Diff(compared, notes)
 
 
 def _differing(studies: tuple[Study, ...], *sections: str) -> list[str]:

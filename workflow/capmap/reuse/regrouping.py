@@ -1,20 +1,20 @@
 """A study's stored scores, mapped under other labels."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
 from capmap.analysis.evidence import from_replicates
-from capmap.analysis.replicates import BIN, summarise_benchmarks
+from capmap.analysis.replicates import BIN, summarise_study
 from capmap.analysis.weighting import estimate_skew, relabel, weigh
 from capmap.errors import InputError
 from capmap.files import PathLike
 from capmap.plan import Plan
-from capmap.report.gather import read_result
+from capmap.report.gather import read_answers, read_result
 from capmap.reuse import relabelling
 from capmap.reuse.result import Result
 from capmap.reuse.studies import finished, open_study, read_sample
+from capmap.scores import Score
 from capmap.taxonomy import load_taxonomy
 
 
@@ -42,18 +42,20 @@ def regroup(
     labelled = relabel(sample, labels)
     weights = labelled.select("id", *BIN, "weight")
 
-    def scores(name: str, shard: int) -> pl.DataFrame:
-        return relabel(pl.read_parquet(finished(layout.scores.format(benchmark=name, shard=shard))), weights)
+    def scores(score: Score, name: str, shard: int) -> pl.DataFrame:
+        path = layout.of_score(score).scores.format(benchmark=name, shard=shard)
+        return relabel(pl.read_parquet(finished(path)), weights)
 
-    replicates = summarise_benchmarks(scores, study.benchmarks, Plan(study).shards, study.attribution.projections)
-    evidence = replace(
-        from_replicates(f"{study.name}, regrouped", replicates, axes),
+    scored = from_replicates(
+        f"{study.name}, regrouped",
+        summarise_study(scores, study, Plan(study).shards),
+        axes,
         design=study.design,
-        answers={name: pl.read_parquet(layout.answers.format(benchmark=name)) for name in study.benchmarks},
+        answers=read_answers(study, layout),
         skew=estimate_skew(labelled),
         notes=_notes(sample["weight"], labelled["weight"]),
     )
-    return Result(evidence)
+    return Result(scored)
 
 
 def _notes(sampled: pl.Series, labelled: pl.Series) -> list[str]:

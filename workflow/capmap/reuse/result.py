@@ -9,23 +9,21 @@ import polars as pl
 
 from capmap.analysis import noise
 from capmap.analysis.evidence import Evidence
-from capmap.analysis.maps import influence_table
+from capmap.analysis.maps import map_table
 from capmap.analysis.statistics import ALPHA, Finding, plain_values
 from capmap.errors import InputError
 from capmap.files import PathLike, write_parquet
 from capmap.layout import Layout
 from capmap.report.build import make_folder, write_report
-from capmap.report.text import write_csv
+from capmap.report.text import listed, write_csv
+from capmap.scores import INFLUENCE, RELIANCE, SCORES
 
 
-@dataclass(frozen=True)
-class Result:
+@dataclass
+class ScoreResult:
+    """The maps of one score."""
+
     evidence: Evidence
-
-    @property
-    def notes(self) -> list[str]:
-        """What the map leaves out."""
-        return self.evidence.notes
 
     @cached_property
     def reliability(self) -> pl.DataFrame:
@@ -35,11 +33,11 @@ class Result:
         return pl.DataFrame(rows, schema={"benchmark": pl.String, "verdict": pl.String, **numbers})
 
     @cached_property
-    def influence(self) -> pl.DataFrame:
-        """The rows of influence.csv. A bin is `supported` if it is beyond its error, in a map that is not noise."""
+    def table(self) -> pl.DataFrame:
+        """The rows of the score's CSV. A bin is `supported` if it is beyond its error, in a map that is not noise."""
         real = self.reliability.filter(verdict="signal")["benchmark"].to_list()
         supported = (pl.col("p_bh") < ALPHA).fill_null(False) & pl.col("benchmark").is_in(real)
-        return influence_table(self.evidence.maps, self.evidence.bins).with_columns(supported=supported)
+        return map_table(self.evidence.maps, self.evidence.bins).with_columns(supported=supported)
 
     def leading(self, count: int = 10) -> pl.DataFrame:
         """Each benchmark's highest bins, of those above its average."""
@@ -50,18 +48,48 @@ class Result:
         return self._furthest(-pl.col("z"), count)
 
     def _furthest(self, distance: pl.Expr, count: int) -> pl.DataFrame:
-        ordered = self.influence.filter(distance > 0).sort("benchmark", -distance)
+        ordered = self.table.filter(distance > 0).sort("benchmark", -distance)
         return ordered.filter(pl.int_range(pl.len()).over("benchmark") < count)
 
+
+class Result(ScoreResult):
+    """The maps of every score. Its own tables are those of influence, where it has that; `of` gives any score's."""
+
+    def __init__(self, scored: list[Evidence]) -> None:
+        self.scores = {one.score.name: ScoreResult(one) for one in scored}
+        super().__init__(next((one for one in scored if one.score is INFLUENCE), scored[0]))
+
+    def of(self, score: str) -> ScoreResult:
+        if score not in self.scores:
+            raise InputError(f"This result has no {score}. Ask for {listed(list(self.scores), 'or')}.")
+        return self.scores[score]
+
+    @property
+    def reliance(self) -> pl.DataFrame:
+        return self.of(RELIANCE.name).table
+
+    @property
+    def influence(self) -> pl.DataFrame:
+        return self.of(INFLUENCE.name).table
+
+    @property
+    def notes(self) -> list[str]:
+        """What the map leaves out."""
+        return self.evidence.notes
+
     def write(self, out: PathLike) -> Finding:
-        """The report, influence.csv and replicates.parquet. Returns the findings."""
+        """Write the report, and each score's table and replicates. Return the findings."""
         check_folder(Path(out))
         make_folder(Path(out))
-        layout = Layout(out)
-        write_csv(layout.influence, self.influence)
-        if self.evidence.replicates is not None:
-            write_parquet(layout.replicates, self.evidence.replicates)
-        return write_report(self.evidence, Path(out))
+        for score in SCORES.values():
+            files = Layout(out).of_score(score)
+            if (one := self.scores.get(score.name)) and one.evidence.replicates is not None:
+                write_csv(files.table, one.table)
+                write_parquet(files.replicates, one.evidence.replicates)
+            elif Path(files.replicates).exists():  # an earlier result's would be taken for this one's
+                Path(files.replicates).unlink()
+                Path(files.table).unlink(missing_ok=True)
+        return write_report([one.evidence for one in self.scores.values()], Path(out))
 
 
 def check_folder(out: Path) -> None:

@@ -5,18 +5,18 @@ from pathlib import Path
 import polars as pl
 
 from capmap.errors import InputError
-from capmap.files import PathLike, read_json
+from capmap.files import PathLike
 from capmap.layout import Layout, each
 from capmap.plan import Plan
+from capmap.stored_study import read_stored
 from capmap.study import Study
-from capmap.yaml_file import validate
 
 
 def open_study(results: PathLike) -> tuple[Study, Layout]:
     layout = Layout(results)
     if not Path(layout.study).is_file():
         raise InputError(f"{results} has no study.json. Give a study's results/NAME; a release holds too little.")
-    return validate(Study, read_json(layout.study), layout.study), layout
+    return read_stored(layout), layout
 
 
 def finished(path: str) -> str:

@@ -52,12 +52,12 @@ function sharedRange(rows) {
 }
 
 function drawContrasts() {
-  const range = sharedRange(Object.values(data.contrasts).flatMap((contrast) => contrast.topics));
-  for (const [kind, { social, stem, topics }] of Object.entries(data.contrasts)) {
+  const range = sharedRange(Object.values(score.contrasts).flatMap((contrast) => contrast.topics));
+  for (const [kind, { social, stem, topics }] of Object.entries(score.contrasts)) {
     if (!topics.length) continue;
     const note = noiseNote(...benchmarks.filter((one) => [social, stem].includes(one.name)));
     const pair = element("small", {}, `${titleOf(social)} − ${titleOf(stem)}`);
-    const chart = figure(byId("contrast-charts"), kind[0].toUpperCase() + kind.slice(1), pair, note);
+    const chart = figure(byId("contrast-charts"), capitalised(kind), pair, note);
     labelChart(chart, topics, data.topics, "← STEM · mean z · social →", range);
   }
 }
@@ -109,12 +109,12 @@ function drawSkew() {
   });
 }
 
-if (byId("contrasts")) drawContrasts();
-if (byId("marginals")) {
+function setUpMarginals() {
   byId("marginal-benchmark").append(...benchmarks.map((one) => element("option", {}, one.title)));
   byId("marginal-benchmark").onchange = drawMarginals;
   drawMarginals();
 }
+
 if (byId("pair-charts")) {
   byId("measure").onchange = drawPairs;
   drawPairs();

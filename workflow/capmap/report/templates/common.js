@@ -1,5 +1,8 @@
 const data = JSON.parse(document.getElementById("data").textContent);
-const { style, benchmarks } = data;
+const { style } = data;
+// The score on show, and its maps.
+let [score] = data.scores;
+let { benchmarks } = score;
 const byId = (id) => document.getElementById(id);
 const oneAxis = data.formats.names.length === 1;
 const [LOW, HIGH] = [style.scale[1], style.scale.at(-1)];
@@ -14,6 +17,7 @@ function element(tag, properties, ...children) {
 // Plotly reads tags in labels, and %{...} in hover text.
 const inert = (text) => text.replace(/[&<>%$]/g, (mark) => `&#${mark.charCodeAt(0)};`);
 const shorten = (text, length) => (text.length > length ? text.slice(0, length - 1) + "…" : text);
+const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
 const minus = (text) => text.replace(/^-/, "−");
 const signed = (x, digits = 2) => (x === null ? "–" : (x > 0 ? "+" : "") + minus(x.toFixed(digits)));
 const raw = (x) => (x >= 0 ? "+" : "") + minus(Math.abs(x) < 0.01 && x ? x.toExponential(2) : x.toPrecision(3));

@@ -1,24 +1,28 @@
 const binAt = new Map(data.bins.topic.map((topic, bin) => [`${topic},${data.bins.format[bin]}`, bin]));
-const panels = [];
-let chosenBin = null;
+let panels = [];
+let views = [];
+let [chosenBenchmark, chosenBin] = [null, null];
 
 const zScale = { limit: style.z_limit, ends: [`≤ −${style.z_limit}`, `≥ +${style.z_limit}`] };
-const largestPart = benchmarks.flatMap((one) => one.part ?? []).reduce((most, x) => Math.max(most, Math.abs(x)), 0);
-const views = [
-  { label: "influence, as z", values: (one) => one.z, ...zScale },
-  benchmarks.some((one) => one.verdict === "signal") && {
-    label: "only bins beyond their error",
-    values: (one) => one.z.map((z, bin) => (z === null || one.supported[bin] ? z : 0)),
-    ...zScale,
-  },
-  largestPart && {
-    label: "influence weighted by tokens",
-    values: (one) => one.part,
-    limit: largestPart,
-    ends: [percent(-largestPart), "+" + percent(largestPart)],
-  },
-  benchmarks.some((one) => one.difference) && { label: "z(right) − z(wrong)", values: (one) => one.difference, ...zScale },
-].filter((view) => view);
+
+function viewsOfScore() {
+  const largestPart = benchmarks.flatMap((one) => one.part ?? []).reduce((most, x) => Math.max(most, Math.abs(x)), 0);
+  return [
+    { label: `${score.name}, as z`, values: (one) => one.z, ...zScale },
+    benchmarks.some((one) => one.verdict === "signal") && {
+      label: "only bins beyond their error",
+      values: (one) => one.z.map((z, bin) => (z === null || one.supported[bin] ? z : 0)),
+      ...zScale,
+    },
+    largestPart && {
+      label: `${score.name} weighted by tokens`,
+      values: (one) => one.part,
+      limit: largestPart,
+      ends: [percent(-largestPart), "+" + percent(largestPart)],
+    },
+    benchmarks.some((one) => one.difference) && { label: "z(right) − z(wrong)", values: (one) => one.difference, ...zScale },
+  ].filter((view) => view);
+}
 
 // A panel is one benchmark's topics x formats; with one axis, it is topics x benchmarks.
 const cellOf = (panel, x, y) => [panel.maps[oneAxis ? x : 0], binAt.get(`${y},${oneAxis ? 0 : x}`)];
@@ -77,7 +81,7 @@ function drawPanel(panel) {
 }
 
 function choose(one, bin) {
-  chosenBin = bin;
+  [chosenBenchmark, chosenBin] = [one.name, bin];
   showDetail(one, bin);
   for (const panel of panels) if (panel.drawn) Plotly.relayout(panel.chart, { shapes: outline(panel) });
 }
@@ -93,6 +97,7 @@ const approaching = new IntersectionObserver(
     for (const { target } of entries.filter((entry) => entry.isIntersecting)) {
       approaching.unobserve(target);
       const panel = panels.find((one) => one.chart === target);
+      if (!panel) continue; // the reader has turned to another score
       await drawPanel(panel);
       panel.drawn = true;
       target.on("plotly_click", ({ points: [point] }) => {
@@ -124,6 +129,7 @@ function showLegend() {
 }
 
 function setUpMaps() {
+  [panels, views] = [[], viewsOfScore()];
   byId("view").append(...views.map((view) => element("option", {}, view.label)));
   byId("view").onchange = () => {
     showLegend();
@@ -140,7 +146,8 @@ function setUpMaps() {
     addPanel([one], one.title, roles.has(one.name) && element("small", {}, roles.get(one.name)));
   }
   const first = benchmarks.find((one) => one.dominant !== null && !isNoise(one));
-  if (first) choose(first, first.dominant);
+  if (chosenBin !== null) choose(benchmarks.find(({ name }) => name === chosenBenchmark), chosenBin);
+  else if (first) choose(first, first.dominant);
   else byId("detail").append(element("p", {}, "Click a bin to see its profile."));
 
   for (const row of document.querySelectorAll("tr[data-bin][data-title]:not([data-title=''])")) {
@@ -150,5 +157,3 @@ function setUpMaps() {
     };
   }
 }
-
-if (byId("map")) setUpMaps();
