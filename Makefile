@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Options for pytest, such as `make test ARGS="-k olmes"`.
 ARGS ?=
 
-.PHONY: run test test-slow lint format generated perf world
+.PHONY: run test test-slow lint format generated perf world olmix
 
 run: .venv/.run
 	$(BIN)/snakemake
@@ -33,6 +33,10 @@ perf: .venv/.dev
 
 world: .venv/.dev
 	$(BIN)/python -m validation.world $(ARGS)
+
+olmix: .venv/.dev
+	$(BIN)/snakemake --configfile config/web.yaml -- map
+	$(BIN)/python -m validation.olmix $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

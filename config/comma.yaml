@@ -25,7 +25,7 @@ sample:
 
 attribution:
   # The paper's sketch alone, from which reliance is read too. Delete this line before the first run for a better map
-  # of reliance, at twice the disk.
+  # of reliance, at nearly twice the disk.
   late_rank: null
 
 benchmarks: # built in, from the Hub. Any that you add is a held-out probe, and changes no earlier number.

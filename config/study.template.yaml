@@ -4,6 +4,9 @@ name: mine # results go to results/mine/
 model:
   documents: HuggingFaceTB/SmolLM2-135M # the base model: a Hub id, id@revision or a folder
   # queries: HuggingFaceTB/SmolLM2-135M-Instruct # its fine-tune, to sketch the questions with
+  # trained_on_corpus: true # only if you know it: the report then reads the map as what the model learnt from
+
+# scores: [reliance, influence, similarity] # default: the first two. Similarity alone needs no gradients.
 
 corpus:
   files: data/*.jsonl.gz # a glob, a folder, a list, or hf://datasets/OWNER/NAME/GLOB
@@ -16,8 +19,8 @@ labels:
   # topic: source # for `columns`: the field with each document's topic
 
 sample:
-  docs_per_bin: 1000 # the cost is in proportion; on a laptop, try 2. Raising it keeps every full shard.
-  max_tokens: 4096 # on a laptop, try 128
+  docs_per_bin: 1000 # the cost is in proportion; on a laptop, try 8. Raising it keeps every full shard.
+  max_tokens: 4096 # on a laptop, try 128. For reliance, many short documents beat a few long ones.
 
 # attribution:
 #   projections: 16 # documents take turns among them; each is a replicate of the map

@@ -28,7 +28,7 @@ def jobs_in(output):
     return dict(jobs)
 
 
-def assert_same_tables(first, second, names=("influence.csv", "damage.csv", "pairs.csv", "tests.csv")):
+def assert_same_tables(first, second, names=("reliance.csv", "influence.csv", "damage.csv", "pairs.csv", "tests.csv")):
     for name in names:
         tables = [pl.read_csv(Path(folder) / "results/tiny" / name) for folder in (first, second)]
         assert len(tables[0])

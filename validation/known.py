@@ -16,7 +16,7 @@ from capmap.study import Study
 from validation import training
 from validation.language import SKILLS, TOPICS, World
 
-QUESTIONS = 200
+QUESTIONS, STEPS = 200, training.Recipe().steps
 STRAY = "_stray"
 UNLEARNING = {
     "pairs": ["documents", "bins"],
@@ -32,9 +32,11 @@ UNLEARNING = {
 
 
 class KnownWorld:
-    def __init__(self, folder: Path, seed: int, per_bin: int = 128, skills: Sequence[str] = SKILLS) -> None:
+    def __init__(
+        self, folder: Path, seed: int, per_bin: int = 128, skills: Sequence[str] = SKILLS, overlap: int = 1
+    ) -> None:
         self.folder, self.seed, self.per_bin = folder, seed, per_bin
-        self.world = world = World(seed, skills)
+        self.world = world = World(seed, skills, overlap)
         self.corpus = pl.DataFrame(world.documents(per_bin))
         self.questions = {name: pl.DataFrame(world.questions(name, QUESTIONS)) for name in skills}
         self.questions |= {name + STRAY: pl.DataFrame(world.questions(name, QUESTIONS, stray=True)) for name in skills}
@@ -42,10 +44,10 @@ class KnownWorld:
         self.ids = training.encode(self.tokenizer, self.corpus["text"])
         self.layout = Layout(folder / "study")
 
-    def train(self, bins: np.ndarray | None = None, seed: int = 0, steps: int = training.STEPS) -> Any:
-        """On the flagged bins, or on all."""
+    def train(self, bins: np.ndarray | None = None, seed: int = 0, steps: int = STEPS, model: Any = None) -> Any:
+        """Train a new model, or this one, on the flagged bins or on all."""
         ids = self.ids if bins is None else self.ids[np.repeat(bins, self.per_bin)]
-        return training.train(ids, self.tokenizer.get_vocab_size(), seed, steps)
+        return training.train(ids, self.tokenizer.get_vocab_size(), seed, training.Recipe(steps=steps), model)
 
     def losses(self, model: Any) -> list[float]:
         asked = (training.encode(self.tokenizer, training.solved(table)) for table in self.questions.values())
@@ -56,8 +58,13 @@ class KnownWorld:
         own = pl.col("skill") == benchmark.removesuffix(STRAY)
         return self.world.bins.select(pl.when(own).then("role").otherwise(pl.lit("other"))).to_series().to_numpy()
 
-    def write(self, steps: int = training.STEPS) -> None:
-        training.save(self.train(steps=steps), self.tokenizer, self.folder / "model")
+    def fine_tuned(self, skill: str, steps: int = STEPS) -> Any:
+        """Train a model that never meets a skill's teachers, and then fine-tune it on them alone."""
+        teachers = self.roles(skill) == "teacher"
+        return self.train(teachers, steps=steps, model=self.train(~teachers, steps=steps))
+
+    def write(self, model: Any) -> None:
+        training.save(model, self.tokenizer, self.folder / "model")
         for name, table in {"corpus": self.corpus, **self.questions}.items():
             table.write_ndjson(self.folder / f"{name}.jsonl")
         self.world.bins.write_csv(self.folder / "roles.csv")
@@ -65,7 +72,10 @@ class KnownWorld:
         write_json(self.folder / "taxonomy.json", labels)
 
     def study(self, **attribution: Any) -> Study:
-        """The map has capmap's defaults. Unlearning is scaled down to the world's size."""
+        """The map has capmap's defaults, but for a late sketch that would be wider than the model.
+
+        Unlearning is scaled down to the world's size.
+        """
         benchmarks = {name: {"files": f"{self.folder}/{name}.jsonl", "form": "cloze"} for name in self.questions}
         return Study.model_validate(
             {
@@ -74,7 +84,7 @@ class KnownWorld:
                 "corpus": {"files": f"{self.folder}/corpus.jsonl"},
                 "labels": {"method": "columns", "taxonomy": f"{self.folder}/taxonomy.json"},
                 "sample": {"docs_per_bin": self.per_bin},
-                "attribution": attribution,
+                "attribution": {"late_rank": 16} | attribution,
                 "benchmarks": benchmarks,
                 "unlearning": UNLEARNING | {"benchmarks": list(self.world.skills)},
                 "engine": {"device": "cpu", "precision": "fp32", "row_tokens": 2048},

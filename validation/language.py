@@ -30,9 +30,9 @@ class Skill:
 
 
 class World:
-    """Each topic has a teacher of each skill. It has subjects of its own."""
+    """Each topic has a teacher of each skill. It has subjects of its own, unless `overlap` teachers share each."""
 
-    def __init__(self, seed: int, skills: Sequence[str] = SKILLS) -> None:
+    def __init__(self, seed: int, skills: Sequence[str] = SKILLS, overlap: int = 1) -> None:
         self.chance = chance = random.Random(seed)
         syllables = ["".join(pair) for pair in product("bdfgklmnprstvz", "aeiou")]
         words = iter(chance.sample(["".join(pair) for pair in product(syllables, repeat=2)], 400))
@@ -61,7 +61,10 @@ class World:
         self.bins = pl.DataFrame(rows, ["topic_id", "format_id", "skill", "role"], orient="row")
         # A teacher and its decoys have the same dose of the same subjects.
         self.lessons = {
-            (name, topic): (dose, skill.subjects[topic::TOPICS])
+            (name, topic): (
+                dose,
+                [one for n in range(overlap) for one in skill.subjects[(topic + n) % TOPICS :: TOPICS]],
+            )
             for name, skill in self.skills.items()
             for topic, dose in enumerate(chance.sample(DOSES, TOPICS))
         }

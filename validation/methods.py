@@ -8,13 +8,13 @@ import bm25s
 import numpy as np
 import polars as pl
 
-from capmap.scores import INFLUENCE
 from capmap.analysis.replicates import BIN
-from capmap.attribution.scores import whitened
+from capmap.attribution.whitening import whitened
 from capmap.engine.hardware import choose_hardware
 from capmap.engine.text_models import Embedder
 from capmap.hub import fetch_model
 from capmap.layout import Layout
+from capmap.scores import INFLUENCE, Score
 from capmap.study import Labels
 from validation.precision import by_bin
 from validation.scoring import Sketched
@@ -22,9 +22,9 @@ from validation.scoring import Sketched
 logging.getLogger("bm25s").setLevel(logging.WARNING)
 
 
-def study_map(layout: Layout) -> np.ndarray:
+def study_map(layout: Layout, score: Score = INFLUENCE) -> np.ndarray:
     """As the workflow wrote it."""
-    benchmarks = pl.read_csv(layout.of_score(INFLUENCE).table).partition_by("benchmark")
+    benchmarks = pl.read_csv(layout.of_score(score).table).partition_by("benchmark")
     return np.array([[rows.sort(BIN)["mean"] for rows in benchmarks]])
 
 

@@ -1,10 +1,11 @@
 """What projections and fp8 do to scores, on SmolLM2-135M with real pages and questions.
 
-python -m validation.pages
+python -m validation.pages [--score influence]
 
-The sketches are kept in results/pages/. Delete that to make them again.
+The sketches are kept in results/pages-SCORE/. Delete that to make them again.
 """
 
+import argparse
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,12 +14,12 @@ import numpy as np
 import polars as pl
 from scipy import stats
 
-from capmap.scores import INFLUENCE
 from capmap import HOME
 from capmap.analysis.shortlists import assess_shortlist, top_overlap
 from capmap.jobs.running import run_stages
 from capmap.layout import Layout
-from capmap.stages import stages_between
+from capmap.scores import INFLUENCE, RELIANCE, SCORES, Score
+from capmap.stages import stage_of, stages_between
 from capmap.study import Study, Unlearning
 from capmap.study_file import load_study
 from capmap.unlearning import selection
@@ -27,7 +28,7 @@ from validation.printing import print_precision, print_table
 from validation.scoring import Sketched
 
 PROJECTIONS, LABELS, PER_BIN = 32, 8, 16
-FP8_PER_BIN = 8
+FP8_PER_BIN, QUESTIONS = 8, 80
 SPLITS, RUNS = 200, 400
 
 
@@ -45,7 +46,7 @@ def choose_pages(files: str) -> pl.DataFrame:
     return pages.filter(pl.int_range(pl.len()).over("topic_id", "format_id") < PER_BIN)
 
 
-def sketch_pages(layout: Layout) -> Study:
+def sketch_pages(layout: Layout, score: Score) -> Study:
     """The example's study, whose curvature sample is now every page: that stage sketches under all projections."""
     study, corpus = load_study([HOME / "config" / "web.yaml"]), Path(layout.root, "pages.jsonl")
     corpus.parent.mkdir(parents=True, exist_ok=True)
@@ -53,8 +54,13 @@ def sketch_pages(layout: Layout) -> Study:
     pages.write_ndjson(corpus)
     study.corpus.files, study.corpus.shards, study.sample.docs_per_bin = [str(corpus)], 1, PER_BIN
     study.attribution.projections, study.attribution.curvature_documents = PROJECTIONS, len(pages)
-    if not Path(layout.whitening).exists():
-        run_stages(study, layout, [stage for stage in stages_between("fetch_model", "aim") if stage != "sketch"])
+    study.scores, study.unlearning.benchmarks = [score.name], []
+    setattr(study.attribution, "late_rank" if score is INFLUENCE else "rank", None)  # only this score's sketch
+    for benchmark in study.benchmarks.values():
+        benchmark.limit = QUESTIONS
+    if not Path(layout.of_score(score).whitening).exists():
+        stages = stages_between("fetch_model", stage_of("aim", score))
+        run_stages(study, layout, [stage for stage in stages if stage != "sketch"])
     return study
 
 
@@ -85,9 +91,9 @@ def fp8_against_projections(sketched: Sketched, scores: np.ndarray) -> Iterator[
     study, layout = sketched.study.model_copy(deep=True), sketched.layout
     study.sample.docs_per_bin, study.engine.fp8 = FP8_PER_BIN, True
     if not Path(layout.sketch.format(shard=0)).exists():
-        run_stages(study, layout, ["sample", "sketch", "score"])
+        run_stages(study, layout, ["sample", "sketch", stage_of("score", sketched.score)])
     for name, exact in zip(study.benchmarks, scores, strict=True):
-        rounded = pl.read_parquet(layout.of_score(INFLUENCE).scores.format(benchmark=name, shard=0))
+        rounded = pl.read_parquet(layout.of_score(sketched.score).scores.format(benchmark=name, shard=0))
         rows = rounded.join(sketched.documents.with_row_index(), "id", maintain_order="left")["index"]
         turns = rounded["projection"].to_numpy()
         own, row = exact[rows, turns], {"benchmark": name}
@@ -102,15 +108,18 @@ def fp8_against_projections(sketched: Sketched, scores: np.ndarray) -> Iterator[
 
 
 def main() -> None:
-    layout = Layout.of("pages")
-    sketched, folder = Sketched(sketch_pages(layout), layout), Path(layout.root)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--score", choices=[RELIANCE.name, INFLUENCE.name], default=RELIANCE.name)
+    score = SCORES[parser.parse_args().score]
+    layout = Layout.of(f"pages-{score.name}")
+    sketched, folder = Sketched(sketch_pages(layout, score), layout, score), Path(layout.root)
     documents, scores = sketched.documents, sketched.scores()
     benchmarks = dict(zip(sketched.study.benchmarks, scores, strict=True))
     rows = [{"benchmark": name} | overlaps(one) | shortlist_misses(one) for name, one in benchmarks.items()]
     print_table("Single documents", pl.DataFrame(rows))
     by_bin = {name: precision.by_bin(documents, one) for name, one in benchmarks.items()}
-    precision.write_measurements(folder, by_bin, precision.by_bin(documents, sketched.random_scores(RUNS)), RUNS)
-    print_precision([folder])
+    precision.write_measurements(folder, sketched, by_bin, RUNS)
+    print_precision([folder], score)
     print_table("fp8, beside another projection", pl.DataFrame(fp8_against_projections(sketched, scores)))
 
 

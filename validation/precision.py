@@ -4,7 +4,7 @@
 mean of `scores` is the exact truth that the study's intervals should cover.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +15,13 @@ from scipy import stats
 from capmap.analysis import noise
 from capmap.analysis.maps import Bins, Map, map_from_replicates
 from capmap.analysis.replicates import BIN
+from capmap.scores import Score
 from capmap.taxonomy import Taxonomy
+from validation.scoring import Sketched
 
 PROJECTIONS = 16
+# The documents per bin of simulated studies, and the flips of the queries' signs that they draw from.
+SIZES, FLIPS = (4, 16, 128, 1024), 256
 # Documents a bin, and projections.
 PAPER, TENTH = (10_000, 1), (1_000, PROJECTIONS)
 
@@ -75,54 +79,70 @@ def errors_by_size(scores: np.ndarray, repeats: int = 50) -> Iterator[dict[str, 
             yield {"documents": documents, "projections": projections, "measured": measured, "law": np.sqrt(law)}
 
 
-def _map(drawn: np.ndarray) -> Map:
-    """From (bins, documents of a replicate, replicates), through capmap's own analysis."""
-    bins, each, replicates = drawn.shape
-    topic, projection = np.divmod(np.arange(bins * replicates), replicates)
-    rows = pl.DataFrame({"topic_id": topic, "projection": projection, "mean": drawn.mean(axis=1).ravel()})
-    rows = rows.with_columns(format_id=0, documents=each)
-    return map_from_replicates(rows, Bins(rows, Taxonomy.model_validate({"topics": list(range(bins))})))
+def _map(drawn: np.ndarray, grid: pl.DataFrame, score: Score) -> Map:
+    """Run capmap's own analysis on (bins, documents of a replicate, replicates). `grid` has each bin's labels."""
+    _, each, replicates = drawn.shape
+    rows = grid.join(pl.DataFrame({"projection": range(replicates)}), how="cross", maintain_order="left_right")
+    rows = rows.with_columns(mean=drawn.mean(axis=1).ravel(), documents=each)
+    labels = list(range(grid.to_numpy().max() + 1))
+    bins = Bins(rows, Taxonomy.model_validate({"topics": labels, "formats": labels}))
+    return map_from_replicates(rows, bins, long_tailed=not score.signed)
 
 
-def coverage(scores: np.ndarray, documents_per_bin: int, runs: int) -> float:
-    rng, truth, covered = np.random.default_rng(0), centred(scores).mean(axis=(1, 2)), []
-    bins, n, k = scores.shape
-    for _ in range(runs):
-        rows = rng.integers(n, size=(bins, documents_per_bin // PROJECTIONS, PROJECTIONS))
-        one = _map(scores[np.arange(bins)[:, None, None], rows, rng.integers(k, size=PROJECTIONS)])
-        covered.append(np.abs(one.z - truth / one.sd) <= one.z_margin)
-    return float(np.mean(covered))
+class Simulation:
+    """Simulated studies of one score, on a sample of `documents` whose bins are all of one size."""
+
+    def __init__(self, documents: pl.DataFrame, score: Score, runs: int) -> None:
+        self.grid, self.score, self.runs = documents.select(BIN).unique().sort(BIN), score, runs
+        self.rng = np.random.default_rng(0)
+
+    def _study(self, scores: np.ndarray, size: int, projections: np.ndarray) -> Map:
+        bins, n, _ = scores.shape
+        projections = projections[:size]
+        rows = self.rng.integers(n, size=(bins, size // len(projections), len(projections)))
+        return _map(scores[np.arange(bins)[:, None, None], rows, projections], self.grid, self.score)
+
+    def coverage(self, scores: np.ndarray, size: int) -> float:
+        truth, covered = centred(scores).mean(axis=(1, 2)), []
+        for _ in range(self.runs):
+            one = self._study(scores, size, self.rng.integers(scores.shape[2], size=PROJECTIONS))
+            covered.append((one.z_low <= truth / one.sd) & (truth / one.sd <= one.z_high))
+        return float(np.mean(covered))
+
+    def _fired(self, draw: Callable[[], np.ndarray], size: int) -> float:
+        def fires(scores: np.ndarray) -> bool:
+            one = self._study(scores, size, self.rng.permutation(scores.shape[2])[:PROJECTIONS])
+            return noise.assess(one)["verdict"] == "signal"
+
+        return float(np.mean([fires(draw()) for _ in range(self.runs)]))
+
+    def fired_on_meaningless_labels(self, scores: np.ndarray, size: int) -> float:
+        """Every bin draws from all the documents."""
+        pooled = scores.reshape(1, -1, scores.shape[2])
+        return self._fired(lambda: np.broadcast_to(pooled, (len(scores), *pooled.shape[1:])), size)
+
+    def fired_on_flipped_queries(self, flipped: np.ndarray, size: int) -> float:
+        """The labels are real, and every replicate has flips of its own."""
+        return self._fired(lambda: flipped, size)
+
+    def calibration(self, scores: np.ndarray, flipped: np.ndarray, size: int) -> dict[str, float]:
+        return {
+            "documents": size,
+            "coverage": self.coverage(scores, size),
+            "null_meaningless_labels": self.fired_on_meaningless_labels(scores, size),
+            "null_flipped_queries": self.fired_on_flipped_queries(flipped, size),
+        }
 
 
-def _fires(scores: np.ndarray, rng: np.random.Generator) -> bool:
-    """Each document takes one turn, as in a study."""
-    bins, n, k = scores.shape
-    rows = rng.permuted(np.tile(np.arange(n), (bins, 1)), axis=1).reshape(bins, -1, PROJECTIONS)
-    drawn = scores[np.arange(bins)[:, None, None], rows, rng.permutation(k)[:PROJECTIONS]]
-    return noise.assess(_map(drawn))["verdict"] == "signal"
-
-
-def fired_on_meaningless_labels(scores: np.ndarray, runs: int) -> float:
-    rng, documents = np.random.default_rng(0), scores.reshape(-1, scores.shape[2])
-    return float(np.mean([_fires(rng.permutation(documents).reshape(scores.shape), rng) for _ in range(runs)]))
-
-
-def fired_on_each(runs: np.ndarray) -> float:
-    rng = np.random.default_rng(0)
-    return float(np.mean([_fires(scores, rng) for scores in runs]))
-
-
-def calibration(scores: np.ndarray, runs: int) -> dict[str, float]:
-    return {
-        **{f"coverage_{size}": coverage(scores, size, runs) for size in (16, 128, 1024)},
-        "null_meaningless_labels": fired_on_meaningless_labels(scores, runs),
-    }
-
-
-def write_measurements(folder: Path, benchmarks: dict[str, np.ndarray], random: np.ndarray, runs: int) -> None:
-    """`random` has the scores of one run's random queries in each entry."""
-    shared = {"null_random_queries": fired_on_each(random)}
-    rows = [{"benchmark": name} | error_law(one) | calibration(one, runs) | shared for name, one in benchmarks.items()]
-    pl.DataFrame([*rows, {"benchmark": "all"} | error_law(*benchmarks.values())]).write_csv(folder / "precision.csv")
+def write_measurements(folder: Path, sketched: Sketched, benchmarks: dict[str, np.ndarray], runs: int) -> None:
+    """`benchmarks` has each one's scores by bin. They share the runs equally."""
+    documents, prefix = sketched.documents, sketched.score.prefix
+    simulation = Simulation(documents, sketched.score, runs // len(benchmarks))
+    flipped = by_bin(documents, sketched.flipped_scores(FLIPS // sketched.study.attribution.projections))
+    rates = [simulation.calibration(one, flipped, size) for one in benchmarks.values() for size in SIZES]
+    pl.DataFrame(rates).group_by("documents", maintain_order=True).mean().write_csv(folder / f"{prefix}calibration.csv")
+    rows = [{"benchmark": name} | error_law(one) for name, one in benchmarks.items()]
+    rows.append({"benchmark": "all"} | error_law(*benchmarks.values()))
+    pl.DataFrame(rows).write_csv(folder / f"{prefix}precision.csv")
     sizes = [{"benchmark": name} | row for name, one in benchmarks.items() for row in errors_by_size(one)]
-    pl.DataFrame(sizes).write_csv(folder / "errors.csv")
+    pl.DataFrame(sizes).write_csv(folder / f"{prefix}errors.csv")

@@ -9,13 +9,13 @@ from typing import Any
 import polars as pl
 import torch
 
-from capmap.sketch_shapes import Shape
 from capmap import HOME
 from capmap.engine.hardware import choose_hardware
 from capmap.engine.language_model import LanguageModel
 from capmap.engine.rounding import rounding_noise
 from capmap.engine.sketching import Sketcher
 from capmap.hub import fetch_model
+from capmap.sketch_shapes import Shape
 from capmap.study_file import load_study
 from validation.printing import print_table
 

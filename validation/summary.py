@@ -8,14 +8,14 @@ import numpy as np
 import polars as pl
 from safetensors.numpy import load_file
 
-from capmap.scores import INFLUENCE
 from capmap.analysis.replicates import BIN
 from capmap.layout import Layout
+from capmap.scores import INFLUENCE
 from validation.datamodeling import datamodeling_scores, spearman
 from validation.known import STRAY
 from validation.printing import print_precision, print_table, read_each
 
-DEFAULT = "capmap"
+DEFAULT = "influence"
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,9 @@ def show(folders: Sequence[Path]) -> None:
     stray = pl.col("benchmark").str.ends_with(STRAY).alias("stray")
     bins = pl.concat(map(roles, worlds))
     flags = bins.select("benchmark", stray).unique(maintain_order=True)["stray"].to_numpy()
-    print_table("Datamodeling score. `lead` is the interval of the gap to capmap's.", _datamodeling(worlds, ~flags))
+    print_table(
+        "Datamodeling score. `lead` is the interval of the gap to that of influence.", _datamodeling(worlds, ~flags)
+    )
     print_table("The same for stray questions", _datamodeling(worlds, flags))
     by_role = bins.group_by(stray, "role").agg(
         pl.len(), pl.mean("z", "gain"), median_place=pl.median("place"), among_first_6=(pl.col("place") <= 6).sum()

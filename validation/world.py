@@ -9,16 +9,14 @@ import argparse
 import contextlib
 import multiprocessing
 import os
-from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from pathlib import Path
 
 import numpy as np
-from safetensors.numpy import save_file
 
-from capmap.files import aside
 from capmap.jobs.running import run_stages
 from capmap.layout import Layout
+from capmap.scores import RELIANCE
 from capmap.stages import stages_between
 from validation import methods, precision, summary, training
 from validation.datamodeling import draw_subsets
@@ -30,16 +28,16 @@ RUNS = 400
 
 
 def compare_methods(known: KnownWorld) -> dict[str, np.ndarray]:
-    known.write()
+    known.write(known.train())
     study, larger = known.study(), Layout(known.folder / "larger")
     run_stages(study, known.layout, stages_between("fetch_model", "aggregate"))
     run_stages(known.study(rank=32, curvature_documents=2304), larger, stages_between("fetch_model", "aggregate"))
     sketched, questions = Sketched(study, known.layout), list(map(training.solved, known.questions.values()))
     documents, scores = sketched.documents, precision.by_bin(sketched.documents, sketched.scores())
-    random = precision.by_bin(documents, sketched.random_scores(RUNS))
-    precision.write_measurements(known.folder, dict(zip(known.world.skills, scores, strict=False)), random, RUNS)
+    precision.write_measurements(known.folder, sketched, dict(zip(known.world.skills, scores, strict=False)), RUNS)
     return {
         summary.DEFAULT: methods.study_map(known.layout),
+        "reliance": methods.study_map(known.layout, RELIANCE),
         "one projection": methods.one_projection(scores),
         "BM25": methods.bm25(documents, questions),
         "embedding similarity": methods.embedding(documents, questions),
@@ -64,20 +62,13 @@ def retrain(known: KnownWorld) -> dict[str, np.ndarray]:
     return {"subsets": subsets, "losses": first, "losses_again": second}
 
 
-def _keep(path: Path, measure: Callable[[], dict[str, np.ndarray]]) -> None:
-    if not path.exists():
-        arrays = {name: np.ascontiguousarray(array) for name, array in measure().items()}
-        with aside(path) as partial:
-            save_file(arrays, partial)
-
-
 def work(task: str, folder: Path, seed: int, unlearning: bool) -> None:
     known, parts = KnownWorld(folder, seed), summary.Parts(folder)
     folder.mkdir(parents=True, exist_ok=True)
     if task == "retraining":
-        return _keep(parts.retraining, lambda: retrain(known))
+        return training.keep(parts.retraining, lambda: retrain(known))
     with (folder / "log.txt").open("a", buffering=1) as log, contextlib.redirect_stdout(log):
-        _keep(parts.maps, lambda: compare_methods(known))
+        training.keep(parts.maps, lambda: compare_methods(known))
         if unlearning and not Path(parts.random.tests).exists():
             unlearn(known)
 

@@ -1,5 +1,7 @@
 """Seeded simulations in which the truth is known."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -31,8 +33,24 @@ def test_intervals_of_bins_cover_95_percent(rng, documents, projections, errors)
     for _ in range(40):
         truth = rng.normal(size=SHAPE)
         one, _ = draw_map(rng, truth, documents, projections, **errors)
-        covered.append(np.abs(one.z - (truth - truth.mean()).ravel() / one.sd) <= one.z_margin)
+        true_z = (truth - truth.mean()).ravel() / one.sd
+        covered.append((one.z_low <= true_z) & (true_z <= one.z_high))
     assert 0.92 <= np.mean(covered) <= 0.98
+
+
+@pytest.mark.parametrize("documents", [4, 16, 64])
+def test_intervals_cover_a_score_with_a_long_tail_and_agree_with_p(rng, documents):
+    covered = {True: [], False: []}
+    for _ in range(40):
+        levels = rng.uniform(1, 2, SHAPE).ravel()
+        scores = draw_scores(rng, np.zeros(SHAPE), documents, 16)
+        tail = np.repeat(levels, documents) * rng.lognormal(-0.5, 1, len(scores))
+        plain, _ = map_of(scores.with_columns(score=tail), SHAPE, 16)
+        true_z = (levels - levels.mean()) / plain.sd
+        for one in plain, replace(plain, long_tailed=True):
+            covered[one.long_tailed].append((one.z_low <= true_z) & (true_z <= one.z_high))
+            assert ((one.p < 0.05) == ((one.z_low > 0) | (one.z_high < 0))).all()
+    assert np.mean(covered[False]) < 0.92 <= np.mean(covered[True]) <= 0.98
 
 
 def test_intervals_of_contrasts_cover_errors_that_a_topic_shares(rng):

@@ -11,7 +11,7 @@ from capmap.analysis.replicates import summarise
 from capmap.analysis.statistics import standardise
 from capmap.errors import InputError
 from capmap.reuse.diffing import ScoreDiff, diff
-from capmap.scores import INFLUENCE
+from capmap.scores import INFLUENCE, RELIANCE
 
 SHAPE, PROJECTIONS = (8, 8), 8
 
@@ -65,9 +65,10 @@ def test_no_bin_is_named_against_a_map_of_noise():
 def test_two_models_on_one_sample(study, run_study, instruct, tmp_path, capmap):
     other = run_study(instruct)
     printed = capmap("diff", study.root, other.root, "--out", tmp_path)
-    table = pl.read_csv(tmp_path / "difference.csv")
-    for side, layout in ("a", study), ("b", other):
-        np.testing.assert_allclose(table[f"z_{side}"], pl.read_csv(layout.of_score(INFLUENCE).table)["z"])
+    for score, name in (RELIANCE, "reliance_difference.csv"), (INFLUENCE, "difference.csv"):
+        table = pl.read_csv(tmp_path / name)
+        for side, layout in ("a", study), ("b", other):
+            np.testing.assert_allclose(table[f"z_{side}"], pl.read_csv(layout.of_score(score).table)["z"])
     assert (table["low"] < table["difference"]).all() and "also differ" not in printed
     assert (tmp_path / "difference.png").is_file() and (tmp_path / "difference_supported.pdf").is_file()
     assert (diff(study.root, study.root).table["difference"] == 0).all()

@@ -13,7 +13,7 @@ from capmap.attribution import aiming
 from capmap.attribution.store import TensorFile, write_tensors
 from capmap.errors import InputError
 from capmap.report import release
-from capmap.scores import INFLUENCE
+from capmap.scores import INFLUENCE, RELIANCE
 from inputs.hub_cache import fill_cache
 
 STEM = tiny.DEMO / "stem_knowledge.jsonl"
@@ -23,10 +23,15 @@ def open_atlas(source, **options):
     return Atlas(source, device="cpu", precision="fp32", **options)
 
 
-def assert_same_map(found, study):
-    expected = pl.read_csv(study.of_score(INFLUENCE).table).filter(benchmark="stem")
+def assert_same_map(found, study, score=INFLUENCE):
+    expected = pl.read_csv(study.of_score(score).table).filter(benchmark="stem")
     assert len(expected) == 6 and expected["se"].min() > 0
-    assert_frame_equal(found.select(expected.columns), expected, rel_tol=2e-3, abs_tol=1e-7)
+    if score is INFLUENCE:
+        assert_frame_equal(found.select(expected.columns), expected, rel_tol=2e-3, abs_tol=1e-7)
+    else:  # the atlas rounds its groups to int8
+        assert found.drop("supported").schema == expected.schema
+        for column in "mean", "se":
+            np.testing.assert_allclose(found[column], expected[column], atol=0.05 * expected["se"].min())
 
 
 def test_the_command_gives_the_workflows_numbers_from_the_atlas_alone(study, tmp_path, capmap):
@@ -38,11 +43,14 @@ def test_the_command_gives_the_workflows_numbers_from_the_atlas_alone(study, tmp
     fields = "--question", "prompt", "--choices", "opts", "--answer", "key", "--answer-is", "index_from_1"
     printed = capmap("query", alone, tmp_path / "stem.csv", "--out", out, "--precision", "fp32", *fields)
     assert_same_map(pl.read_csv(out / "influence.csv"), study)
+    assert_same_map(pl.read_csv(out / "reliance.csv"), study, RELIANCE)
+    assert printed.index(RELIANCE.question) < printed.index(INFLUENCE.question)
     found = json.loads((out / "findings.json").read_text())["benchmarks"]["stem"]
     assert (found["queries"], found["correctness"]) == (12, None)
     assert found["query_halves"]["pearson"] is not None
     assert (out / "report.html").is_file()
     assert found["noise"]["verdict"] == "noise"
+    printed = printed[printed.index(INFLUENCE.question) :]
     assert "cannot be told from noise" in printed and "Leading" not in printed
     assert printed.index("Not a finding") < printed.index("Highest bins") and " yes\n" not in printed
 
@@ -67,8 +75,19 @@ def test_a_release_on_the_hub_says_what_it_left_out(study, instruct, tmp_path, m
     result = open_atlas("lab/map", model=instruct).query(STEM, name="stem")
     expected = pl.read_csv(study.of_score(INFLUENCE).table).filter(benchmark="stem", documents=12)
     np.testing.assert_allclose(result.influence["mean"], expected["mean"], rtol=1e-3)
-    assert "leaves out 6 means" in " ".join(result.notes)
+    assert "For influence, that leaves out 6 means" in " ".join(result.notes)
+    # Four documents cannot make two groups of three.
+    assert "For reliance, that leaves out 18 means by bin and projection, so there is no such" in " ".join(result.notes)
     assert result.evidence.skew["documents"].sum() == 96
+
+
+def test_a_release_maps_reliance_from_merged_groups(study, instruct, tmp_path, monkeypatch):
+    monkeypatch.setattr(release, "MIN_DOCUMENTS", 2)
+    release.release_atlas(Path(study.atlas), tmp_path / "atlas")
+    assert TensorFile(tmp_path / "atlas/reliance_projection-0.safetensors")["sizes"].tolist() == [[2, 2]] * 4
+    found = open_atlas(tmp_path, model=instruct).query(STEM, name="stem").reliance
+    expected = pl.read_csv(study.of_score(RELIANCE).table).filter(benchmark="stem", documents=12)
+    assert ((found["mean"] - expected["mean"]).abs() < 3 * found["se"]).all()
 
 
 def test_a_release_with_no_bins_is_refused(study, tmp_path):

@@ -12,7 +12,7 @@ from capmap.analysis.statistics import margin
 from capmap.analysis.weighting import estimate_skew, relabel, weigh
 from capmap.errors import InputError
 from capmap.reuse.regrouping import regroup
-from capmap.scores import INFLUENCE
+from capmap.scores import INFLUENCE, RELIANCE
 
 OLD, NEW, PROJECTIONS = (8, 5), 10, 8
 
@@ -59,9 +59,10 @@ def means(table):
     return table.filter(benchmark="stem")["mean"].to_numpy()
 
 
-def test_the_studys_own_labels_give_its_own_map(study):
-    found = regroup(study.root, "study.topic", "study.format", taxonomy=study.taxonomy).influence
-    np.testing.assert_allclose(means(found), means(pl.read_csv(study.of_score(INFLUENCE).table)), rtol=1e-9)
+def test_the_studys_own_labels_give_its_own_maps(study):
+    result = regroup(study.root, "study.topic", "study.format", taxonomy=study.taxonomy)
+    for score, found in (RELIANCE, result.reliance), (INFLUENCE, result.influence):
+        np.testing.assert_allclose(means(found), means(pl.read_csv(study.of_score(score).table)), rtol=1e-9)
 
 
 def test_a_nested_field_merges_bins_by_their_size_in_the_corpus(study, tmp_path, capmap):

@@ -6,8 +6,9 @@ import pytest
 from scipy import stats
 
 from capmap.jobs.running import run_stages
+from capmap.scores import INFLUENCE, RELIANCE
 from capmap.stages import stages_between
-from validation import methods, precision
+from validation import hard_cases, methods, mixes, precision
 from validation.datamodeling import datamodeling_scores, draw_subsets
 from validation.known import KnownWorld
 from validation.scoring import Sketched
@@ -16,7 +17,7 @@ from validation.scoring import Sketched
 @pytest.fixture(scope="module")
 def known(tmp_path_factory):
     known = KnownWorld(tmp_path_factory.mktemp("world"), 0, per_bin=64, skills=["recall", "agree"])
-    known.write(steps=400)
+    known.write(known.train(steps=400))
     study = known.study()
     study.benchmarks, study.unlearning.benchmarks = {"agree": study.benchmarks["agree"]}, ["agree"]
     study.unlearning.pairs, study.unlearning.seeds = ["bins"], [0]
@@ -28,9 +29,10 @@ def deciding(layout):
     return pl.read_csv(layout.tests).filter(test="topic_t", measure="accuracy", questions="held_out").row(0, named=True)
 
 
-def test_the_teachers_lead_the_map_above_their_decoys(known):
+@pytest.mark.parametrize("score", [RELIANCE, INFLUENCE], ids=["reliance", "influence"])
+def test_the_teachers_lead_the_map_above_their_decoys(known, score):
     world, _ = known
-    (means,), roles = methods.study_map(world.layout)[0], world.roles("agree")
+    (means,), roles = methods.study_map(world.layout, score)[0], world.roles("agree")
     assert set(roles[np.argsort(-means)[:4]]) == {"teacher"}
     assert (means[roles == "teacher"] > np.maximum(means[roles == "reversed"], means[roles == "mentions"])).all()
 
@@ -42,15 +44,27 @@ def test_forgetting_the_leading_bins_does_damage_and_forgetting_random_ones_does
     assert real["estimate"] > 5
 
 
-def test_error_bars_and_the_null_test_hold_on_real_gradients(known):
-    sketched = Sketched(known[1], known[0].layout)
+def test_a_source_that_the_model_was_fine_tuned_on_leads_its_reliance_map(tmp_path):
+    world = KnownWorld(tmp_path, 0, per_bin=32, skills=["recall"])
+    world.write(model := world.fine_tuned("recall", steps=300))
+    assert world.losses(model)[0] < 0.1  # it has nothing left to learn from them
+    assert hard_cases.leading_teachers(world, ["recall"])["reliance"] == 6
+
+
+@pytest.mark.parametrize("score", [RELIANCE, INFLUENCE], ids=["reliance", "influence"])
+def test_error_bars_and_the_null_test_hold_on_real_gradients(known, score):
+    sketched = Sketched(known[1], known[0].layout, score)
     documents, (scores,) = sketched.documents, sketched.scores()
     turns = scores[range(len(scores)), documents["rank"] % 16]
-    np.testing.assert_allclose(turns.reshape(-1, 64).mean(1), methods.study_map(sketched.layout)[0, 0], atol=1e-5)
+    np.testing.assert_allclose(
+        turns.reshape(-1, 64).mean(1), methods.study_map(sketched.layout, score)[0, 0], atol=1e-5
+    )
     scores = precision.by_bin(documents, scores)
-    assert 0.92 <= precision.coverage(scores, 64, runs=40) <= 0.98
-    assert 0.015 <= precision.fired_on_meaningless_labels(scores, runs=200) <= 0.085
-    assert 0.015 <= precision.fired_on_each(precision.by_bin(documents, sketched.random_scores(200))) <= 0.085
+    assert 0.92 <= precision.Simulation(documents, score, runs=40).coverage(scores, 64) <= 0.98
+    simulation = precision.Simulation(documents, score, runs=200)
+    assert 0.015 <= simulation.fired_on_meaningless_labels(scores, 64) <= 0.085
+    flipped = precision.by_bin(documents, sketched.flipped_scores(16))
+    assert 0.015 <= simulation.fired_on_flipped_queries(flipped, 64) <= 0.085
 
 
 def test_the_error_law_recovers_planted_variances():
@@ -62,6 +76,19 @@ def test_the_error_law_recovers_planted_variances():
     assert law["signal"] == pytest.approx(0.25, rel=0.2)
     for row in precision.errors_by_size(scores, repeats=20):
         assert row["measured"] == pytest.approx(row["law"], rel=0.05)
+
+
+def test_runs_are_predicted_from_their_labels_mean_scores():
+    rng, labels = np.random.default_rng(0), np.repeat([1, 2, 3, 4], 50)
+    shares, effects = rng.dirichlet(np.ones(5), 40), np.array([1.5, 0, 1, 2, 3])  # label 0 has no document
+    scores = effects[labels, None] + rng.normal(size=(200, 1))
+    runs, means = mixes.Runs(shares, (shares @ effects)[None]), scores.reshape(4, 50).mean(axis=1)
+    ours, exact = mixes.compare(runs, labels, {"ours": scores}, {"exact": effects[:, None]})
+    assert ours["score"] == pytest.approx(stats.spearmanr(shares @ [means.mean(), *means], shares @ effects).statistic)
+    assert (exact["score"], exact["margin"], exact["lead"]) == pytest.approx((1, 0, ours["score"] - 1))
+    assert (
+        mixes.by_size(runs, labels, scores, 2) < mixes.by_size(runs, labels, scores, 50) == pytest.approx(ours["score"])
+    )
 
 
 def test_the_datamodeling_score_is_scipys_spearman_over_subsets():

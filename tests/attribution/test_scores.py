@@ -80,7 +80,8 @@ def test_neither_sketch_changes_the_others_score(llama, tmp_path):
     for score, alone in (INFLUENCE, full), (RELIANCE, late):
         tables = (pl.read_csv(layout.of_score(score).table).select("mean", "se") for layout in (both, alone))
         assert_frame_equal(*tables, rel_tol=1e-2)
-    assert not list(tmp_path.glob("late/results/tiny/influence*"))
+    tiny.run_jobs(tiny.change_study(tmp_path / "both", scores="reliance"), only=["aggregate"])
+    assert not list(tmp_path.glob("[lb]*/results/tiny/influence*"))
 
 
 @given(st.lists(st.tuples(st.booleans(), st.booleans()), min_size=1, max_size=30), st.sampled_from(list(SCORES)))

@@ -37,7 +37,6 @@ HOSTILE = [
 ]
 # An empty bin, and one too small to release.
 SHORT = {(4, 1): 0, (4, 2): 9}
-MASTERED = -1, 0
 PHRASES = ["I think you know why?", 'She said "trust me".', "The engine has four valves.", "We love our family."]
 
 
@@ -71,8 +70,8 @@ def simulate_study(folder, taxonomy, benchmarks, documents, signal=1.0, text="",
         truth[0, 0] = -4 if i else 7
         scores = draw_scores(rng, signal * truth, counts, study.attribution.projections)
         # Reliance agrees, but for one bin that has taught all it can, which influence misses.
-        truth[MASTERED] += 9
-        relied = draw_scores(np.random.default_rng(i), signal * truth, counts, study.attribution.projections)
+        mastered = (pl.col("topic_id") == shape[0] - 1) & (pl.col("format_id") == 0)
+        relied = scores.with_columns(pl.col("^score.*$") + 9 * signal * mastered)
         for shard, (score, table) in product(Plan(study).shards, [(INFLUENCE, scores), (RELIANCE, relied)]):
             path = layout.of_score(score).scores.format(benchmark=name, shard=shard)
             write_parquet(path, table.filter(pl.col("rank") // 32 == shard))

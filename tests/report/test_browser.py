@@ -68,6 +68,12 @@ def test_a_study_on_a_phone_with_hostile_text(browser, finished):
     )
     scores = scores.filter(topic_id=1, format_id=1).sort("score")
     with opened(browser, layout.report, width=390) as page:
+        assert page.locator("#map h2").inner_text() == "The map of reliance"
+        assert "Documents of highest reliance".upper() in (hover(page, 0, 1, 1) and click(page, HOSTILE[1]))
+        assert not page.locator("#detail .opposed").count()
+        page.get_by_label("Close").click()
+        page.get_by_role("radio", name="Influence").check()
+        assert page.locator("#map h2").inner_text() == "The map of influence"
         assert "No documents" in hover(page, 0, 4, 1)
         text = hover(page, 0, 1, 1)
         assert HOSTILE[1] in text
@@ -87,6 +93,10 @@ def test_a_study_on_a_phone_with_hostile_text(browser, finished):
         page.select_option("#measure", "d_log_prob")
         assert "nats" in page.locator("#pair-charts").text_content()
         page.select_option("#marginal-benchmark", "other")
+        page.get_by_text(f"{BENCHMARK} draws most on").click()
+        assert page.get_by_role("radio", name="Reliance").is_checked()
+        assert page.locator("#view option").first.text_content() == "reliance, as z"
+        assert page.locator("#marginal-benchmark option").count() == 2
         assert page.evaluate("window.ran") is None
 
 

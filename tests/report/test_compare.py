@@ -27,6 +27,16 @@ def test_damage_is_the_median_pair(finished, tmp_path):
     assert pl.read_csv(tmp_path / "comparison.csv")["simulated"][2].startswith(f"d = {median:+.2f} [")
 
 
+def test_the_score_can_be_chosen(finished, tmp_path):
+    cells = []
+    for score in "influence", "reliance":
+        compare([Path(finished[1].root)], tmp_path, score)
+        cells.append(pl.read_csv(tmp_path / "comparison.csv")["simulated"][0])
+    assert cells[0] != cells[1]
+    with pytest.raises(InputError, match="has no similarity"):
+        compare([Path(finished[1].root)], tmp_path, "similarity")
+
+
 @pytest.mark.parametrize(("name", "message"), [("missing", "does not exist"), ("x", "not a report"), ("", "None of")])
 def test_bad_studies(tmp_path, name, message):
     (tmp_path / "x").write_text("a,b")

@@ -11,7 +11,9 @@ from analysis.simulate import taxonomy_of
 from capmap.files import read_json
 from capmap.jobs import results
 from capmap.report.commands import analyse
+from capmap.report.gather import read_result
 from capmap.report.text import latex
+from capmap.scores import INFLUENCE, RELIANCE
 from capmap.taxonomy import load_taxonomy
 from report.simulated_study import BENCHMARK, DESIGN, FOUR, HOSTILE, QUESTION, simulate_study
 
@@ -39,6 +41,39 @@ def test_pairs_of_bins_and_shortlists_are_reported_beside_pairs_of_documents(fin
     assert bins["selectivity"] > 3
     # The simulated shortlists are pure noise, and each document had four chances in five.
     assert (documents["stability"], documents["missed"]) == pytest.approx((0.2, 0.2), abs=0.03)
+
+
+def test_reliance_leads_and_the_report_says_where_influence_disagrees(finished):
+    findings, layout = read_json(finished[1].findings), finished[1]
+    said = leads(layout.findings)
+    mastered = "last \N{MULTIPLICATION SIGN} =1+1"
+    assert said[0].startswith("The reliance maps of") and f"{BENCHMARK} draws most on {mastered}." in said
+    (disagreement,) = [one for one in findings["summary"] if one["lead"].startswith("Reliance and influence disagree")]
+    assert f"{BENCHMARK}: {mastered} has z = +" in disagreement["detail"]
+    assert not [one for one in findings["sentences"] if "draws" in one["lead"]]
+    # The top level stays the paper's score.
+    for score, part in (INFLUENCE, findings), (RELIANCE, findings["reliance"]):
+        table = read_result(layout.of_score(score).table, ("benchmark", "topic", "format", "se_from"))
+        assert part["benchmarks"][BENCHMARK]["z"] == pytest.approx(table.filter(benchmark=BENCHMARK)["z"].to_list())
+    assert {"figures/map.png", "figures/reliance_map.png", "tables/reliance_bins.csv"} <= set(findings["files"])
+
+
+@pytest.mark.parametrize("trained", [False, True])
+def test_only_the_user_says_that_the_model_was_trained_on_the_corpus(tmp_path, no_figures, trained):
+    study, layout = simulate_study(tmp_path, taxonomy_of(3, 2), ["a"], 12)
+    study.model.trained_on_corpus = trained
+    results.export(study, layout)
+    for name in "report.html", "README.md":
+        text = Path(layout.release, name).read_text("utf-8")
+        assert ("learnt from" in text, "does not say that the model was trained" in text) == (trained, not trained)
+        assert RELIANCE.question in text and INFLUENCE.question in text
+
+
+def test_a_table_is_read_as_the_score_in_its_name(finished, tmp_path, no_figures):
+    analyse(Path(finished[1].of_score(RELIANCE).table), tmp_path)
+    assert any("draws most on" in lead for lead in leads(tmp_path / "findings.json"))
+    analyse(Path(finished[1].of_score(RELIANCE).table), tmp_path, "influence")
+    assert not any("draws most on" in lead for lead in leads(tmp_path / "findings.json"))
 
 
 def test_questions_in_the_sample_are_a_warning(tmp_path, no_figures):

@@ -97,6 +97,12 @@ def test_the_forecast_gives_the_known_sizes_of_the_papers_study(tmp_path):
     assert 157 * costs["sketch"].seconds < 10.5e9 / 18_737  # the sample's tokens before the cut
 
 
+@pytest.mark.parametrize("late_rank", [None, 48])
+def test_the_atlas_of_the_papers_study_is_forecast_under_10_gb(late_rank, tmp_path):
+    plan = preset("olmo3", attribution={"late_rank": late_rank})
+    assert 5e9 < job_costs(plan, known_sizes(plan, Layout(tmp_path)))["build_atlas"].storage < 10e9
+
+
 def test_check_finds_each_fault_at_once(llama, model_of, tmp_path):
     tiny.write_study(tmp_path, llama)
     output = capmap(tmp_path, "check", "study.yaml")

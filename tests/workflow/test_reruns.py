@@ -13,13 +13,14 @@ from filelock import FileLock
 from polars.testing import assert_frame_equal
 
 import tiny
-from capmap.scores import INFLUENCE
+from capmap.scores import INFLUENCE, RELIANCE
 from capmap.stages import STAGES, Shaping, job_name, jobs_of
 from capmap.study_file import load_study
 from commands import assert_same_tables, capmap, jobs_in
 
 SETTINGS = {"benchmarks": {"stem": {"files": "stem.jsonl"}}, "unlearning": {"benchmarks": ["social"], "seeds": [0, 1]}}
-SCORING = {"aim", "score", "aggregate", "report"}
+AIMS, SCORES = {"aim", "aim_reliance"}, {"score", "score_reliance"}
+SCORING = AIMS | SCORES | {"aggregate", "report"}
 TESTING = {"join", "rescore", "choose_forget", "unlearn", "evaluate", "test", "report"}
 
 
@@ -55,7 +56,9 @@ def test_the_run_has_the_plans_jobs_and_the_jobs_own_numbers(finished, llama, tm
     folder, output = finished
     monkeypatch.chdir(folder)
     plan = Shaping(load_study(["study.yaml"]))
-    expected = {stage: {job_name(stage, job) for job in jobs_of(plan, stage)} for stage in STAGES}
+    expected = {
+        stage: {job_name(stage, job) for job in jobs_of(plan, stage)} for stage in STAGES if jobs_of(plan, stage)
+    }
     assert jobs_in(output) == {stage: expected[stage] for stage in expected.keys() - {"report_map", "export"}}
     tiny.run_jobs(tiny.write_study(tmp_path, llama, **SETTINGS), until="test")
     assert_same_tables(folder, tmp_path)
@@ -92,7 +95,7 @@ def test_raising_docs_per_bin_keeps_every_full_shard(study):
 
 def test_changing_the_damping_sketches_nothing_and_check_gives_the_cost(study):
     tiny.change_study(study, attribution={"damping": 0.5})
-    assert set(planned(study)) == {"whiten", "build_atlas"} | SCORING | TESTING
+    assert set(planned(study)) == {"whiten", "whiten_late", "build_atlas"} | SCORING | TESTING
     assert re.search(
         r"would redo .*4 finished unlearn jobs \(about [\d.]+ GPU hours", capmap(study, "check", "study.yaml")
     )
@@ -100,7 +103,7 @@ def test_changing_the_damping_sketches_nothing_and_check_gives_the_cost(study):
 
 def test_fp8_redoes_the_shards_and_what_their_scores_chose(study):
     jobs = set(planned(tiny.change_study(study, engine={"fp8": True})))
-    assert jobs == {"sketch", "build_atlas"} | SCORING - {"aim"} | TESTING | {"choose_retain"}
+    assert jobs == {"sketch", "build_atlas"} | SCORING - AIMS | TESTING | {"choose_retain"}
 
 
 def test_redrawing_the_report_runs_it_alone(study):
@@ -110,12 +113,22 @@ def test_redrawing_the_report_runs_it_alone(study):
 def test_adding_a_benchmark_sketches_no_document_and_trains_nothing(study):
     jobs = planned(tiny.change_study(study, benchmarks={"probe": {"files": "stem.jsonl", "limit": 4}}))
     assert jobs == singles("aggregate", "test", "report") | {
-        **{stage: {"benchmark=probe"} for stage in ("fetch_questions", "sketch_queries", "aim")},
-        "score": {"benchmark=probe,shard=0", "benchmark=probe,shard=1"},
+        **{stage: {"benchmark=probe"} for stage in ("fetch_questions", "sketch_queries", *AIMS)},
+        **{stage: {"benchmark=probe,shard=0", "benchmark=probe,shard=1"} for stage in SCORES},
         "screen": {"shard=0", "shard=1"},
         "baseline": {"evaluated=probe"},
         "evaluate": evaluations([0, 1], ["probe"]),
     }
+
+
+def test_adding_similarity_sketches_nothing_and_trains_nothing(study):
+    jobs = set(planned(tiny.change_study(study, scores=["reliance", "influence", "similarity"])))
+    embedding = {"fetch_model", "embed", "embed_queries", "centre_embeddings", "aim_similarity", "score_similarity"}
+    assert jobs == embedding | {"aggregate", "report"}
+
+
+def test_choosing_by_reliance_redoes_only_the_unlearning(study):
+    assert set(planned(tiny.change_study(study, unlearning={"score": "reliance"}))) - {"choose_retain"} == TESTING
 
 
 def test_adding_pairs_of_bins_keeps_the_pairs_of_documents(study):
@@ -126,16 +139,14 @@ def test_adding_pairs_of_bins_keeps_the_pairs_of_documents(study):
 
 def test_a_preview_of_one_shard_is_the_map_of_a_study_that_small(study, llama, tmp_path):
     results = study / "results/tiny"
-    for path in results / "sketches/shards/1.safetensors", *results.glob("scores/*/?.parquet"):
+    for path in results / "sketches/shards/1.safetensors", *results.glob("scores/**/?.parquet"):
         path.unlink()
     assert "From 1 of 2 shards" in capmap(study, "preview", "study.yaml", "--reliability", "0.95")
     small = tiny.run_jobs(tiny.write_study(tmp_path / "small", llama, sample={"docs_per_bin": 4}, **SETTINGS))
     columns = ["benchmark", "topic_id", "format_id", "documents", "mean", "se"]
-    tables = (
-        pl.read_csv(path, columns=columns)
-        for path in (results / "preview/influence.csv", small.of_score(INFLUENCE).table)
-    )
-    assert_frame_equal(*tables, rel_tol=1e-4)
+    for score in RELIANCE, INFLUENCE:
+        paths = results / f"preview/{score.name}.csv", small.of_score(score).table
+        assert_frame_equal(*(pl.read_csv(path, columns=columns) for path in paths), rel_tol=1e-4)
     needed = json.loads((results / "preview/findings.json").read_text())["benchmarks"]["social"]["noise"]["needed"]
     seconds = json.loads((results / "logs/sketch/shard=0.json").read_text())["seconds"]
     assert needed["reliability"] == 0.95
@@ -153,8 +164,8 @@ def test_a_preview_uses_nothing_from_earlier_settings(study):
 def test_redo_one_benchmark(study):
     assert planned(study, "benchmark=stem", command="redo") == singles("aggregate", "report") | {
         "sketch_queries": {"benchmark=stem"},
-        "aim": {"benchmark=stem"},
-        "score": {"benchmark=stem,shard=0", "benchmark=stem,shard=1"},
+        **{stage: {"benchmark=stem"} for stage in AIMS},
+        **{stage: {"benchmark=stem,shard=0", "benchmark=stem,shard=1"} for stage in SCORES},
     }
 
 
@@ -167,7 +178,7 @@ def test_redo_one_shard_keeps_the_unlearning(study, finished):
     assert jobs_in(capmap(study, "redo", "study.yaml", "shard=1")) == singles("aggregate", "build_atlas", "report") | {
         "sketch": {"shard=1"},
         "join": {"group=scores-social"},
-        "score": {"benchmark=social,shard=1", "benchmark=stem,shard=1"},
+        **{stage: {"benchmark=social,shard=1", "benchmark=stem,shard=1"} for stage in SCORES},
     }
     assert_same_tables(study, finished[0])
     assert planned(study) == {}

@@ -45,7 +45,7 @@ def study(stored, tmp_path):
 def test_it_gets_its_reliance_from_its_sketches_and_keeps_the_rest(study, stored, llama, tmp_path):
     reliance = {"whiten_late", "aim_reliance", "score_reliance"}
     assert set(jobs_in(capmap(study, "run", "study.yaml"))) == reliance | {"aggregate", "build_atlas", "report"}
-    assert_same_tables(study, stored)
+    assert_same_tables(study, stored, ["influence.csv", "damage.csv", "pairs.csv", "tests.csv"])
     assert "Nothing to be done" in capmap(study, "run", "study.yaml")
     tiny.write_study(tmp_path, llama, **SETTINGS)
     tiny.run_jobs(tiny.change_study(tmp_path, attribution={"late_rank": None}))
@@ -75,10 +75,7 @@ def test_it_can_be_regrouped_compared_and_scored_as_it_is(study, stored):
     results = stored / "results/tiny"
     assert len(regroup(results, "study.topic").influence) == 3
     assert diff(results, results).table["difference"].abs().max() == 0
-    assert (
-        "Across models"
-        in capmap(study, "compare", results, "--out", "out") + (study / "out/comparison.tex").read_text()
-    )
+    assert "r against the other benchmarks" in capmap(study, "compare", results, "--out", "out")
     tiny.change_study(study, attribution={"late_rank": None})
     tiny.run_jobs(study, only=["score", "whiten_late", "aim_reliance", "score_reliance", "aggregate"])
     assert_same_tables(study, stored, ["influence.csv"])

@@ -1,11 +1,11 @@
 """Where each file of a study lies. The rules and the jobs share these patterns."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
-from capmap.scores import INFLUENCE, Score
+from capmap.scores import INFLUENCE, SCORES, Score
 
 
 def each(pattern: str, **values: Iterable[object]) -> list[str]:
@@ -99,6 +99,13 @@ class Layout:
             *((self.sketch, self.query_sketch) if score.gradients else (self.embeddings, self.query_embeddings)),
             {"full": self.whitening, "late": self.late_whitening, "embedding": self.centre}[score.source],
         )
+
+    def drop_other_maps(self, kept: Container[str]) -> None:
+        """Delete the tables that an earlier run wrote for other scores, which would be taken for current ones."""
+        for files in (self.of_score(score) for name, score in SCORES.items() if name not in kept):
+            if Path(files.replicates).exists():
+                Path(files.table).unlink(missing_ok=True)
+                Path(files.replicates).unlink()
 
     @property
     def map(self) -> "Layout":

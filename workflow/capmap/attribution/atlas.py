@@ -87,7 +87,7 @@ class BinVectors:
         sizes = merging[keep, :groups].sum(axis=2)
         values = np.zeros((*sizes.shape, self.deviations[0].shape[2]), np.int8)
         scales = np.zeros(sizes.shape, np.float32)
-        for n, bin in enumerate(keep):
+        for n, bin in enumerate(keep.tolist()):
             shares = merging[bin, :groups] / np.maximum(sizes[n], 1)[:, None]
             values[n], scales[n] = to_int8(shares.astype(np.float32) @ self._deviations_of(bin))
         return BinVectors(self.bins[keep], self.means[keep], sizes, (values, scales))

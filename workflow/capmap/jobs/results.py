@@ -25,6 +25,7 @@ def aggregate(study: Study, layout: Layout) -> None:
         return pl.read_parquet(layout.of_score(score).scores.format(benchmark=name, shard=shard))
 
     replicates = summarise_study(scores, study, Plan(study).shards)
+    layout.drop_other_maps(study.scores)
     for one in from_replicates(study.name, replicates, load_taxonomy(layout.taxonomy)):
         write_parquet(layout.of_score(one.score).replicates, replicates[one.score.name])
         write_csv(layout.of_score(one.score).table, map_table(one.maps, one.bins))

@@ -16,7 +16,7 @@ from capmap.files import PathLike, write_parquet
 from capmap.layout import Layout
 from capmap.report.build import make_folder, write_report
 from capmap.report.text import listed, write_csv
-from capmap.scores import INFLUENCE, RELIANCE, SCORES
+from capmap.scores import INFLUENCE, RELIANCE
 
 
 @dataclass
@@ -81,14 +81,13 @@ class Result(ScoreResult):
         """Write the report, and each score's table and replicates. Return the findings."""
         check_folder(Path(out))
         make_folder(Path(out))
-        for score in SCORES.values():
-            files = Layout(out).of_score(score)
-            if (one := self.scores.get(score.name)) and one.evidence.replicates is not None:
-                write_csv(files.table, one.table)
+        layout = Layout(out)
+        layout.drop_other_maps(self.scores)
+        for one in self.scores.values():
+            files = layout.of_score(one.evidence.score)
+            write_csv(files.table, one.table)
+            if one.evidence.replicates is not None:
                 write_parquet(files.replicates, one.evidence.replicates)
-            elif Path(files.replicates).exists():  # an earlier result's would be taken for this one's
-                Path(files.replicates).unlink()
-                Path(files.table).unlink(missing_ok=True)
         return write_report([one.evidence for one in self.scores.values()], Path(out))
 
 
