@@ -1,4 +1,4 @@
-# The demo. Its corpus and questions are small and model-written: it shows the workflow, not a finding.
+# The demo. Its corpus and questions are small and model-written, with one topic written to teach each benchmark.
 # docs/config.md lists every setting.
 name: demo
 
@@ -15,12 +15,12 @@ labels:
   taxonomy: resources/demo/taxonomy.yaml
 
 sample:
-  docs_per_bin: 8
-  max_tokens: 48
+  docs_per_bin: 24
+  max_tokens: 96
 
 attribution:
-  projections: 4
-  curvature_documents: 48
+  projections: 8
+  curvature_documents: 96
 
 benchmarks:
   social_reasoning:

@@ -35,7 +35,7 @@ def read_runs(benchmarks: Sequence[str]) -> mixes.Runs:
         pl.read_csv(subjects.DATA / f"olmix/{name}.csv", infer_schema_length=None) for name in ("ratios", "metrics")
     )
     runs, topics, categories = ratios.join(metrics, "run"), load_taxonomy().topics, subjects.categories()
-    columns = {topics.find(column): column for column in ratios.columns if not column.isdigit()}
+    columns = {topics.find(column): column for column in ratios.columns}
 
     def tasks(name: str) -> list[str]:
         members = [subject for subject, category in categories.items() if name in (subject, f"mmlu_{category}")]

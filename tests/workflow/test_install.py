@@ -6,6 +6,15 @@ import sys
 import pytest
 
 from capmap import HOME
+from capmap.files import read_json
+
+# The topics that the demo's corpus was written to teach each benchmark with.
+TEACHERS = {
+    "social_reasoning": {"Social Life"},
+    "science_reasoning": {"Natural Science"},
+    "social_knowledge": {"Society & Economics"},
+    "stem_knowledge": {"Natural Science", "Mathematics & Computing"},
+}
 
 
 @pytest.mark.slow
@@ -23,3 +32,6 @@ def test_an_installed_capmap_runs_the_demo(source, tmp_path):
     run("environment/bin/capmap", "run", "demo")
     assert "social_reasoning" in (tmp_path / "results/demo/report.html").read_text()
     assert str(HOME) not in (tmp_path / "results/demo/study.json").read_text()
+    for name, found in read_json(tmp_path / "results/demo/findings.json")["reliance"]["benchmarks"].items():
+        assert found["noise"]["verdict"] == "signal"
+        assert {row["name"] for row in found["topics"][: len(TEACHERS[name])]} == TEACHERS[name]

@@ -6,15 +6,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from capmap.ahead import ahead
 from capmap.attribution.store import to_int8, write_tensors
 from capmap.benchmarks.scoring import solved_texts
 from capmap.jobs.models import fetched, folder_of, hardware_of, speed
 from capmap.jobs.scoring import contents_of, write_whitening
 from capmap.layout import Layout
+from capmap.progress import progress
 from capmap.study import Study
 
 # The centre is the mean of this many documents of the curvature sample, at most.
 CENTRE_DOCUMENTS = 1024
+BATCH_TEXTS = 1024
 
 
 def _embed(study: Study, layout: Layout, texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray, dict[str, Any]]:
@@ -25,9 +28,14 @@ def _embed(study: Study, layout: Layout, texts: Sequence[str]) -> tuple[np.ndarr
     from capmap.engine.text_models import Embedder
 
     embedder = Embedder(folder_of(layout, "similarity"), hardware_of(study), study.sample.max_tokens)
-    sequences = embedder.tokenize(texts)
-    vectors, tokens = embedder.embed(sequences), np.array([len(sequence) for sequence in sequences], np.int32)
-    return vectors[:, None], tokens, {"embedded": len(texts)} | speed(embedder)
+    vectors, tokens = [], list[int]()
+    batches = (texts[first : first + BATCH_TEXTS] for first in range(0, len(texts), BATCH_TEXTS))
+    with progress("Embedding", len(texts), "texts") as bar:
+        for sequences in ahead(map(embedder.tokenize, batches)):
+            vectors.append(embedder.embed(sequences))
+            tokens += map(len, sequences)
+            bar.update(len(sequences))
+    return np.vstack(vectors)[:, None], np.array(tokens, np.int32), {"embedded": len(texts)} | speed(embedder)
 
 
 def _origin(layout: Layout) -> dict[str, str]:
