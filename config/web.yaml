@@ -50,7 +50,7 @@ design:
 
 unlearning:
   benchmarks: [socialiqa]
-  topics: [Literature, Social Life, Health, Software Development]
+  topics: [Literature, Social Life, Software Development]
   seeds: [0]
   forget_documents: 16
   batch_size: 4

@@ -4,12 +4,16 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 
-from analysis.simulate import taxonomy_of
+from analysis.simulate import draw_scores, taxonomy_of
+from capmap.analysis.evidence import from_replicates
+from capmap.analysis.replicates import summarise
 from capmap.files import read_json
 from capmap.jobs import results
+from capmap.report.build import write_report
 from capmap.report.commands import analyse
 from capmap.report.gather import read_result
 from capmap.report.text import latex
@@ -56,6 +60,14 @@ def test_reliance_leads_and_the_report_says_where_influence_disagrees(finished):
         table = read_result(layout.of_score(score).table, ("benchmark", "topic", "format", "se_from"))
         assert part["benchmarks"][BENCHMARK]["z"] == pytest.approx(table.filter(benchmark=BENCHMARK)["z"].to_list())
     assert {"figures/map.png", "figures/reliance_map.png", "tables/reliance_bins.csv"} <= set(findings["files"])
+
+
+def test_a_topic_is_named_where_its_bins_are_too_uncertain(tmp_path, no_figures):
+    truth = np.zeros((6, 24))
+    truth[2] = 0.8
+    replicates = summarise([draw_scores(np.random.default_rng(0), truth, 4, 4)], 4).with_columns(benchmark=pl.lit("b"))
+    found = write_report(from_replicates("s", {"reliance": replicates}, taxonomy_of(6, 24)), tmp_path)
+    assert found["summary"][1]["lead"] == "Of the topics, b draws most on topic 2."
 
 
 @pytest.mark.parametrize("trained", [False, True])

@@ -1,6 +1,7 @@
 """One score's findings in plain sentences. Nothing is said about the bins of a map that cannot be told from noise."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from capmap.analysis.carriers import CAUSES
 from capmap.analysis.statistics import ALPHA, Finding
@@ -110,14 +111,20 @@ def _leaders(findings: Finding) -> Iterator[Finding]:
                 which = "That one bin" if top and top[0]["bin"] == dominant["bin"] else dominant["name"]
             details.append(f"{which} holds {percent(dominant['variance_share'])} of the map's variance.")
         details += [f"Next is {_bin(row)}." for row in top[1:2]] + [f"Lowest is {_bin(row)}." for row in bottom[:1]]
-        for axis in ("topic", "format") if one["formats"] else ():
-            row = one[f"{axis}s"][0]
-            if row["z"] > 0 and (bare or (row["p_bh"] is not None and row["p_bh"] < ALPHA)):
-                details.append(f"The top {axis} is {row['name']} ({signed(row['z'])}).")
+        labels = {
+            axis: row
+            for axis in (("topic", "format") if one["formats"] else ())
+            if (row := one[f"{axis}s"][0])["z"] > 0 and (bare or (row["p_bh"] is not None and row["p_bh"] < ALPHA))
+        }
+        details += [f"The top {axis} is {row['name']} ({signed(row['z'])})." for axis, row in labels.items()]
+        leader = partial(SCORES[findings["score"]].leader.format, benchmark=one["title"])
         if top:
             qualifier = "" if top[0] is one["leading"][0] else "Of the bins that stand out from their errors, "
-            lead = SCORES[findings["score"]].leader.format(benchmark=one["title"], bin=top[0]["name"])
-            yield say("map", qualifier + lead, *details)
+            yield say("map", qualifier + leader(bin=top[0]["name"]), *details)
+        elif labels:
+            axis, row = next(iter(labels.items()))
+            lead = f"Of the {axis}s, {leader(bin=row['name'])}"
+            yield say("marginals", lead, *details, "No single leading bin stands out from its error.")
         else:
             lead = f"For {one['title']}, no leading bin stands out from its error."
             yield say("map", lead, "That is at a false-discovery rate of 5%.", *details, tone="null")

@@ -8,7 +8,7 @@ from capmap.report.sentences import solid, span
 from capmap.report.text import counted, fixed, percent, signed
 from capmap.report.verdicts import unlearning
 
-_FIRST = ("trust", "map")
+_FIRST = ("trust", "map", "marginals")
 
 
 def summarise(scores: Sequence[Finding]) -> list[Finding]:
@@ -31,9 +31,10 @@ def _against(findings: Finding, other: Finding) -> Iterator[Finding]:
         yield say("scores", f"{second.capitalize()} is more than noise for {names(alone)}, although {first} is not.")
     if not (compared := [row for row in rows if row["comparable"] and not row["reason"]]):
         return
-    correlation = f"For {names(compared)}, the two maps correlate at r = {span([row['pearson'] for row in compared])}."
+    correlation = f"correlate at r = {span([row['pearson'] for row in compared])}"
     if not (disputes := [row for row in compared if row["disputed"]]):
-        yield say("scores", f"{first.capitalize()} and {second} disagree on no bin beyond their errors.", correlation)
+        lead = f"For {names(compared)}, the maps of {first} and {second} {correlation}."
+        yield say("scores", lead, "No single bin is precise enough to name as one where they disagree.")
         return
     details = [
         f"{row['title']}: {bin['name']} has z = {signed(bin['z'], 1)} by {first}, and "
@@ -42,7 +43,8 @@ def _against(findings: Finding, other: Finding) -> Iterator[Finding]:
         for bin in row["disputed"][:1]
     ]
     count = counted(sum(row["disputed_bins"] for row in disputes), "bin")
-    yield say("scores", f"{first.capitalize()} and {second} disagree on {count}.", *details, correlation)
+    details.append(f"The maps of {names(compared)} {correlation}.")
+    yield say("scores", f"{first.capitalize()} and {second} disagree on {count}.", *details)
 
 
 def _skew(findings: Finding) -> Iterator[Finding]:
