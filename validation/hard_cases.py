@@ -20,19 +20,22 @@ from validation import methods, training
 from validation.known import KnownWorld
 from validation.language import TOPICS
 from validation.printing import print_table
+from validation.training import Recipe
 
 PER_BIN, CURVATURE_DOCUMENTS = 64, 512
-MASTERED_STEPS, OVERLAP = 3000, 3
-CASES = ("as designed", "mastered skills", "overlapping teachers", "learnt by fine-tuning")
+MASTERED, OVERLAP = Recipe(steps=3000), 3
+# The usual tenth of the pretraining rate; and that rate itself, at which the model forgets all the rest.
+FINE_TUNING = {"learnt by fine-tuning": Recipe(steps=100, rate=1e-3), "fine-tuned to destruction": Recipe()}
+CASES = ("as designed", "mastered skills", "overlapping teachers", *FINE_TUNING)
 
 
 def prepare(case: str, folder: Path, seed: int) -> tuple[KnownWorld, list[str]]:
     """Write a world and its model. Return it with the skills to map."""
     known = KnownWorld(folder, seed, PER_BIN, overlap=OVERLAP if case == "overlapping teachers" else 1)
-    if case == "learnt by fine-tuning":
-        known.write(known.fine_tuned("recall"))
+    if case in FINE_TUNING:
+        known.write(known.fine_tuned("recall", FINE_TUNING[case]))
         return known, ["recall"]
-    known.write(known.train(steps=MASTERED_STEPS) if case == "mastered skills" else known.train())
+    known.write(known.train(recipe=MASTERED) if case == "mastered skills" else known.train())
     return known, list(known.world.skills)
 
 

@@ -15,8 +15,9 @@ from capmap.stages import stages_between
 from capmap.study import Study
 from validation import training
 from validation.language import SKILLS, TOPICS, World
+from validation.training import Recipe
 
-QUESTIONS, STEPS = 200, training.Recipe().steps
+QUESTIONS, RECIPE = 200, Recipe()
 STRAY = "_stray"
 UNLEARNING = {
     "pairs": ["documents", "bins"],
@@ -44,10 +45,10 @@ class KnownWorld:
         self.ids = training.encode(self.tokenizer, self.corpus["text"])
         self.layout = Layout(folder / "study")
 
-    def train(self, bins: np.ndarray | None = None, seed: int = 0, steps: int = STEPS, model: Any = None) -> Any:
+    def train(self, bins: np.ndarray | None = None, seed: int = 0, recipe: Recipe = RECIPE, model: Any = None) -> Any:
         """Train a new model, or this one, on the flagged bins or on all."""
         ids = self.ids if bins is None else self.ids[np.repeat(bins, self.per_bin)]
-        return training.train(ids, self.tokenizer.get_vocab_size(), seed, training.Recipe(steps=steps), model)
+        return training.train(ids, self.tokenizer.get_vocab_size(), seed, recipe, model)
 
     def losses(self, model: Any) -> list[float]:
         asked = (training.encode(self.tokenizer, training.solved(table)) for table in self.questions.values())
@@ -58,10 +59,10 @@ class KnownWorld:
         own = pl.col("skill") == benchmark.removesuffix(STRAY)
         return self.world.bins.select(pl.when(own).then("role").otherwise(pl.lit("other"))).to_series().to_numpy()
 
-    def fine_tuned(self, skill: str, steps: int = STEPS) -> Any:
+    def fine_tuned(self, skill: str, recipe: Recipe) -> Any:
         """Train a model that never meets a skill's teachers, and then fine-tune it on them alone."""
         teachers = self.roles(skill) == "teacher"
-        return self.train(teachers, steps=steps, model=self.train(~teachers, steps=steps))
+        return self.train(teachers, recipe=recipe, model=self.train(~teachers))
 
     def write(self, model: Any) -> None:
         training.save(model, self.tokenizer, self.folder / "model")

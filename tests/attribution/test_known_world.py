@@ -12,12 +12,13 @@ from validation import hard_cases, methods, mixes, precision
 from validation.datamodeling import datamodeling_scores, draw_subsets
 from validation.known import KnownWorld
 from validation.scoring import Sketched
+from validation.training import Recipe
 
 
 @pytest.fixture(scope="module")
 def known(tmp_path_factory):
     known = KnownWorld(tmp_path_factory.mktemp("world"), 0, per_bin=64, skills=["recall", "agree"])
-    known.write(known.train(steps=400))
+    known.write(known.train(recipe=Recipe(steps=400)))
     study = known.study()
     study.benchmarks, study.unlearning.benchmarks = {"agree": study.benchmarks["agree"]}, ["agree"]
     study.unlearning.pairs, study.unlearning.seeds = ["bins"], [0]
@@ -46,9 +47,10 @@ def test_forgetting_the_leading_bins_does_damage_and_forgetting_random_ones_does
 
 def test_a_source_that_the_model_was_fine_tuned_on_leads_its_reliance_map(tmp_path):
     world = KnownWorld(tmp_path, 0, per_bin=32, skills=["recall"])
-    world.write(model := world.fine_tuned("recall", steps=300))
-    assert world.losses(model)[0] < 0.1  # it has nothing left to learn from them
-    assert hard_cases.leading_teachers(world, ["recall"])["reliance"] == 6
+    world.write(model := world.fine_tuned("recall", hard_cases.FINE_TUNING["learnt by fine-tuning"]))
+    assert world.losses(model)[0] < np.log(8)  # better than a guess among the eight answers
+    leading = hard_cases.leading_teachers(world, ["recall"])
+    assert leading["reliance"] >= 5 > leading["influence"]  # of the six teachers
 
 
 @pytest.mark.parametrize("score", [RELIANCE, INFLUENCE], ids=["reliance", "influence"])

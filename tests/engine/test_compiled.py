@@ -61,8 +61,8 @@ def test_flex_attention_on_padded_rows_equals_attention_by_sequence(olmo):
     assert model.row_tokens > model.tokens
 
 
-@pytest.mark.parametrize("work", [sketch, partial(sketch, fp8=True), gradient])
-def test_blocks_trace_whole_and_share_their_compilations(olmo, work):
+@pytest.mark.parametrize(("work", "wider"), [(sketch, 1), (partial(sketch, fp8=True), 1), (gradient, 0)])
+def test_blocks_trace_whole_and_share_their_compilations(olmo, work, wider):
     """Flex attention has no backward pass on a CPU, so this traces the blocks around attention by sequence."""
     graphs = []
 
@@ -74,7 +74,8 @@ def test_blocks_trace_whole_and_share_their_compilations(olmo, work):
     for block in blocks(model.model):
         block.compile(backend=backend, fullgraph=True, dynamic=False)
     torch.testing.assert_close(work(model), work(tiny.load(olmo)), rtol=1e-4, atol=1e-5)
-    assert len(graphs) == 3  # the first block, the other sliding ones, and the full one
+    # The first block, the other sliding ones, and the full one; the late sketch makes one sliding block wider.
+    assert len(graphs) == 3 + wider
 
 
 def test_another_row_or_projection_compiles_nothing_new(olmo):

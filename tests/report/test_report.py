@@ -64,8 +64,8 @@ def test_reliance_leads_and_the_report_says_where_influence_disagrees(finished):
 
 def test_a_topic_is_named_where_its_bins_are_too_uncertain(tmp_path, no_figures):
     truth = np.zeros((6, 24))
-    truth[2] = 0.8
-    replicates = summarise([draw_scores(np.random.default_rng(0), truth, 4, 4)], 4).with_columns(benchmark=pl.lit("b"))
+    truth[2] = 0.6
+    replicates = summarise([draw_scores(np.random.default_rng(0), truth, 8, 8)], 8).with_columns(benchmark=pl.lit("b"))
     found = write_report(from_replicates("s", {"reliance": replicates}, taxonomy_of(6, 24)), tmp_path)
     assert found["summary"][1]["lead"] == "Of the topics, b draws most on topic 2."
 
