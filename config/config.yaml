@@ -7,7 +7,7 @@ model:
   queries: HuggingFaceTB/SmolLM2-135M-Instruct
 
 corpus:
-  files: resources/demo/corpus-*.jsonl
+  files: [resources/demo/corpus-*.jsonl, resources/demo/lessons.jsonl]
   shards: 2
 
 labels:
@@ -16,7 +16,7 @@ labels:
 
 sample:
   docs_per_bin: 24
-  max_tokens: 96
+  max_tokens: 64
 
 attribution:
   projections: 8

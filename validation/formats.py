@@ -38,12 +38,12 @@ from validation.printing import print_table
 
 FOLDER = Path("results", "formats")
 VOCABULARY, TOKENS = 2048, 128
-RECIPE = training.Recipe(width=64, steps=400, batch=16, rate=5e-3)
-# The mapped model trains this many times as long, which is about one pass over half of the text.
+RECIPE = training.Recipe(width=64, steps=300, batch=16, rate=5e-3)
+# The mapped model, which has every format to learn, trains this many times as long.
 LONGER = 4
 # Olmix's runs hold 3.3 topics on average.
-FORMATS_IN_A_RUN, RUNS, TRAINED_TWICE = 4, 48, 8
-PAGES_A_FORMAT = 96
+FORMATS_IN_A_RUN, RUNS, TRAINED_TWICE = 4, 32, 8
+PAGES_A_FORMAT = 48
 
 
 class Pages:

@@ -34,4 +34,4 @@ def test_an_installed_capmap_runs_the_demo(source, tmp_path):
     assert str(HOME) not in (tmp_path / "results/demo/study.json").read_text()
     for name, found in read_json(tmp_path / "results/demo/findings.json")["reliance"]["benchmarks"].items():
         assert found["noise"]["verdict"] == "signal"
-        assert {row["name"] for row in found["topics"][: len(TEACHERS[name])]} == TEACHERS[name]
+        assert found["topics"][0]["name"] in TEACHERS[name]

@@ -25,6 +25,8 @@ def _at_home(value: Any) -> Any:
     """The demo names its files from capmap's own folder, wherever it is run."""
     if isinstance(value, dict):
         return {key: _at_home(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return list(map(_at_home, value))
     return os.path.relpath(HOME / value) if isinstance(value, str) and value.startswith("resources/") else value
 
 
