@@ -56,8 +56,9 @@ def sketch_pages(layout: Layout, score: Score) -> Study:
     study.attribution.projections, study.attribution.curvature_documents = PROJECTIONS, len(pages)
     study.scores, study.unlearning.benchmarks = [score.name], []
     setattr(study.attribution, "late_rank" if score is INFLUENCE else "rank", None)  # only this score's sketch
-    for benchmark in study.benchmarks.values():
-        benchmark.limit = QUESTIONS
+    study.model.queries = f"{study.model.documents}-Instruct"  # as the paper's queries come from a fine-tune
+    for name in study.designed[1:]:
+        study.benchmarks[name].limit = QUESTIONS
     if not Path(layout.of_score(score).whitening).exists():
         stages = stages_between("fetch_model", stage_of("aim", score))
         run_stages(study, layout, [stage for stage in stages if stage != "sketch"])

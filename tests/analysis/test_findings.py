@@ -56,6 +56,16 @@ def test_the_correctness_view_and_the_halves_of_the_queries():
     assert "needs both" in find(all_right)["benchmarks"]["a"]["correctness"]["reason"]
 
 
+@pytest.mark.parametrize(("gap", "disputed"), [(0, []), (4, [7])])
+def test_two_scores_disagree_only_where_their_true_maps_do(gap, disputed):
+    other = TRUTH.copy()
+    other.flat[7] += gap
+    tables = (summarise([one], 8).with_columns(benchmark=pl.lit("a")) for one in (scores_of(other), scores_of(seed=2)))
+    scored = from_replicates("test", dict(zip(["reliance", "influence"], tables, strict=True)), taxonomy_of(*SHAPE))
+    (row,) = findings.find(scored)["reliance"]["agreement"]
+    assert row["comparable"] and [one["bin"] for one in row["disputed"]] == disputed
+
+
 def test_influence_that_follows_length_is_flagged():
     scores = scores_of().with_columns(tokens=100 + 10 * pl.col("score"))
     confounds = find(evidence_of(a=scores))["benchmarks"]["a"]["confounds"]
