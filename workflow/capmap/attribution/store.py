@@ -44,8 +44,8 @@ class TensorFile:
 
     def require(self, origin: Mapping[str, str], other: PathLike) -> None:
         """Refuses a fingerprint that both have, and that differs."""
-        for name in sorted(origin.keys() & self.origin.keys()):
-            if origin[name] != self.origin[name]:
+        for name, own in self.origin.items():
+            if origin.get(name, own) != own:
                 raise InputError(
                     f"{self.path} and {other} differ in their {name.replace('_', ' ')}, so they cannot be combined. "
                     "Make the older one again: run the study with --forcerun and its path."
