@@ -24,7 +24,7 @@ from capmap.study import BINS, Study
 from capmap.taxonomy import Taxonomy, load_taxonomy
 
 # The report's share of document text, and the most that one document may take of it.
-_TEXT_BYTES = 3_000_000
+_TEXT_BYTES = 2_400_000
 _SNIPPET_BYTES = 420
 
 _TEXT = ("benchmark", "evaluated", "topic", "format", "arm", "test", "measure", "reason")
